@@ -1,0 +1,126 @@
+// Package command is the argocd-clusterprofile-controller program.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/cmpkit/cmpkit/clusterprofile"
+)
+
+// Main runs the controller until a signal stops it, and returns the exit
+// status: 1 for a failure, 2 for bad flags.
+func Main(args []string) int {
+	s, err := parseSettings(args, os.Getenv, os.Stdout)
+	if errors.Is(err, pflag.ErrHelp) {
+		return 0
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", programName, err)
+		return 2
+	}
+	logger := newLogger(os.Stderr, s.logFormat, s.logLevel)
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	if err := run(signals.SetupSignalHandler(), s); err != nil {
+		logger.Error(err, "The controller cannot run")
+		return 1
+	}
+	return 0
+}
+
+func run(ctx context.Context, s settings) error {
+	mgr, err := newManager(s)
+	if err != nil {
+		return err
+	}
+	reconciler := &clusterprofile.Reconciler{ProviderFile: s.providerFile, DryRun: s.dryRun}
+	if err := reconciler.SetupWithManager(mgr); err != nil {
+		return err
+	}
+	if err := addProbes(ctx, mgr); err != nil {
+		return fmt.Errorf("setting up the probes: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(s settings) (manager.Manager, error) {
+	config, err := s.kubeconfig.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster to connect to: pass --kubeconfig, set KUBECONFIG, or run in a pod")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
+	}
+	// The workers bound our load and the API server paces it. The client's own
+	// default of 5 requests a second would take minutes over a fleet.
+	config.QPS = -1
+	config.UserAgent = programName
+	config.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
+
+	active, _, err := s.kubeconfig.Namespace()
+	if err != nil {
+		return nil, fmt.Errorf("finding the active namespace: %w", err)
+	}
+	namespaces := s.namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{active}
+	}
+	log.Log.Info("Starting", "namespaces", namespaces, "dryRun", s.dryRun)
+	if namespaces[0] == allNamespaces {
+		namespaces = nil
+	}
+
+	mgr, err := manager.New(config, manager.Options{
+		Cache:                  clusterprofile.CacheOptions(namespaces...),
+		Metrics:                metricsserver.Options{BindAddress: s.metricsAddr},
+		HealthProbeBindAddress: s.probeAddr,
+		// A dry run that took the Lease would stop the real controller.
+		LeaderElection:                s.leaderElection && !s.dryRun,
+		LeaderElectionID:              s.leaseName,
+		LeaderElectionNamespace:       active,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("starting against %s: %w", config.Host, err)
+	}
+	return mgr, nil
+}
+
+// addProbes makes readiness mean that both caches are full. They fill on a
+// standby too, so missing permissions stop a rollout before the leader goes.
+func addProbes(ctx context.Context, mgr manager.Manager) error {
+	watched := map[string]client.Object{"clusterprofiles": &v1alpha1.ClusterProfile{}, "secrets": &corev1.Secret{}}
+	for name, object := range watched {
+		informer, err := mgr.GetCache().GetInformer(ctx, object)
+		if err != nil {
+			return err
+		}
+		err = mgr.AddReadyzCheck(name, func(*http.Request) error {
+			if !informer.HasSynced() {
+				return errors.New("not listed yet")
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return mgr.AddHealthzCheck("ping", healthz.Ping)
+}

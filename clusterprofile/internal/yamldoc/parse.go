@@ -1,0 +1,81 @@
+// Package yamldoc reads one YAML or JSON document so that every error, of
+// syntax or of meaning, names its line and its field.
+package yamldoc
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+var (
+	jsonStart       = regexp.MustCompile(`^\s*\{\s*"`)
+	yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+)
+
+// Parse returns the document's root, which is absent if the text is empty. The
+// text is UTF-8, or UTF-16 with a byte order mark.
+func Parse(data []byte) (Value, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return Value{}, fmt.Errorf("decoding the text: %w", err)
+	}
+	roots, err := parseDocuments(text)
+	switch {
+	case err != nil:
+		return Value{}, locateSyntaxError(text, err)
+	case len(roots) == 0:
+		return Value{line: 1}, nil
+	case len(roots) > 1:
+		return Value{}, fmt.Errorf("line %d: a second document starts here; only one is allowed", roots[1].Line)
+	}
+	return newValue(roots[0], "", roots[0].Line), nil
+}
+
+// parseDocuments skips empty documents, such as a trailing "---" makes.
+func parseDocuments(text []byte) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return roots, nil
+		case err != nil:
+			return nil, err
+		case !isNull(document.Content[0]):
+			roots = append(roots, document.Content[0])
+		}
+	}
+}
+
+// locateSyntaxError finds the line at fault. The YAML parser names the start of
+// the enclosing block, or no line at all.
+func locateSyntaxError(text []byte, yamlErr error) error {
+	if jsonStart.Match(text) {
+		if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+			return fmt.Errorf("line %d: %w", lastLine(text[:err.Offset]), err)
+		}
+	}
+	// Drop lines from the end for as long as the same error remains.
+	for len(text) > 0 {
+		shorter := text[:bytes.LastIndexByte(text[:len(text)-1], '\n')+1]
+		if _, err := parseDocuments(shorter); err == nil || err.Error() != yamlErr.Error() {
+			break
+		}
+		text = shorter
+	}
+	return fmt.Errorf("line %d: %s", lastLine(text), yamlErrorPrefix.ReplaceAllString(yamlErr.Error(), ""))
+}
+
+func lastLine(text []byte) int {
+	newline := []byte("\n")
+	return 1 + bytes.Count(bytes.TrimSuffix(text, newline), newline)
+}
