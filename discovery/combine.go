@@ -1,0 +1,48 @@
+package discovery
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+// Any matches if one of the matchers does, trying them in order. It is
+// undecided only if none matches and one is undecided.
+func Any(matchers ...Matcher) Matcher { return firstToAnswer(true, matchers) }
+
+// All matches if every matcher does, trying them in order. It is undecided only
+// if none says no and one is undecided.
+func All(matchers ...Matcher) Matcher { return firstToAnswer(false, matchers) }
+
+// Not reverses a matcher's answer. Undecided stays undecided.
+func Not(matcher Matcher) Matcher {
+	return Func(func(ctx context.Context, app Input) (Result, error) {
+		result, err := matcher.Match(ctx, app)
+		if err != nil {
+			return Result{}, err
+		}
+		result.Matched = !result.Matched
+		return result, nil
+	})
+}
+
+func firstToAnswer(decisive bool, matchers []Matcher) Matcher {
+	return Func(func(ctx context.Context, app Input) (Result, error) {
+		var reasons []string
+		var undecided []error
+		for _, matcher := range matchers {
+			switch result, err := matcher.Match(ctx, app); {
+			case err != nil:
+				undecided = append(undecided, err)
+			case result.Matched == decisive:
+				return result, nil
+			default:
+				reasons = append(reasons, result.Reason)
+			}
+		}
+		if undecided != nil {
+			return Result{}, errors.Join(undecided...)
+		}
+		return Result{Matched: !decisive, Reason: strings.Join(reasons, "; ")}, nil
+	})
+}

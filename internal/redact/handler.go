@@ -1,0 +1,65 @@
+package redact
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+)
+
+// Handler masks the values of the sets in every record on its way to next.
+func Handler(next slog.Handler, sets ...*Set) slog.Handler { return handler{next, sets} }
+
+type handler struct {
+	slog.Handler
+	sets []*Set
+}
+
+func (h handler) Handle(ctx context.Context, record slog.Record) error {
+	masked := slog.NewRecord(record.Time, record.Level, h.text(record.Message), record.PC)
+	record.Attrs(func(attr slog.Attr) bool {
+		masked.AddAttrs(h.attr(attr))
+		return true
+	})
+	return h.Handler.Handle(ctx, masked)
+}
+
+func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return handler{h.Handler.WithAttrs(h.attrs(attrs)), h.sets}
+}
+
+func (h handler) WithGroup(name string) slog.Handler {
+	return handler{h.Handler.WithGroup(name), h.sets}
+}
+
+func (h handler) text(text string) string {
+	var values []string
+	for _, set := range h.sets {
+		values = append(values, set.Values()...)
+	}
+	return Text(text, values)
+}
+
+func (h handler) attrs(attrs []slog.Attr) []slog.Attr {
+	masked := make([]slog.Attr, len(attrs))
+	for i, attr := range attrs {
+		masked[i] = h.attr(attr)
+	}
+	return masked
+}
+
+func (h handler) attr(attr slog.Attr) slog.Attr {
+	switch value := attr.Value.Resolve(); value.Kind() {
+	case slog.KindGroup:
+		return slog.GroupAttrs(attr.Key, h.attrs(value.Group())...)
+	case slog.KindString:
+		return slog.String(attr.Key, h.text(value.String()))
+	case slog.KindAny:
+		// Always as text: an encoder could reach values that we did not see.
+		if bytes, ok := value.Any().([]byte); ok {
+			return slog.String(attr.Key, h.text(string(bytes)))
+		}
+		return slog.String(attr.Key, h.text(fmt.Sprintf("%+v", value.Any())))
+	default:
+		return attr
+	}
+}

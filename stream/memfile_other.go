@@ -1,0 +1,8 @@
+//go:build !linux
+
+package stream
+
+import "os"
+
+// newMemoryFile leaves it to the page cache where there are no memory files.
+func newMemoryFile() (*os.File, error) { return newUnnamedFile("") }

@@ -1,0 +1,67 @@
+package stream
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// Share returns what [Attach] needs to open the archive in another process of
+// the same program: a description of the tree, and up to two files to pass by
+// descriptor. The files still belong to the archive.
+func (a *Archive) Share() (tree []byte, files []*os.File) {
+	number := func(n int64) { tree = binary.AppendUvarint(tree, uint64(n)) }
+	number(a.contents.inMemory)
+	number(int64(len(a.index.nodes)))
+	for _, n := range a.index.nodes {
+		for _, field := range [...]int64{n.offset, n.size, int64(n.parent), int64(n.mode), int64(len(n.name)), int64(len(n.link))} {
+			number(field)
+		}
+		tree = append(append(tree, n.name...), n.link...)
+	}
+	files = a.contents.files()
+	if a.contents.inMemory == 0 && a.contents.memory != nil {
+		files = files[1:]
+	}
+	return tree, files
+}
+
+// Attach opens an archive that [Archive.Share] described. Closing it closes the
+// files. The description is trusted: it is not checked as an upload is.
+func Attach(tree []byte, files []*os.File) (*Archive, error) {
+	text, at, intact := string(tree), 0, true
+	number := func() int64 {
+		value, size := binary.Uvarint(tree[at:])
+		intact = intact && size > 0 && int64(value) >= 0
+		at += max(size, 0)
+		return int64(value)
+	}
+	piece := func(length int64) string {
+		if intact = intact && length <= int64(len(text)-at); !intact {
+			return ""
+		}
+		at += int(length)
+		return text[at-int(length) : at]
+	}
+
+	shared := &contents{inMemory: number()}
+	count := number()
+	nodes := make([]node, 0, min(max(count, 0), int64(len(tree))))
+	for intact && int64(len(nodes)) < count {
+		n := node{offset: number(), size: number(), parent: int32(number()), mode: fs.FileMode(number())}
+		nameLength, linkLength := number(), number()
+		n.name, n.link = piece(nameLength), piece(linkLength)
+		nodes = append(nodes, n)
+	}
+	if !intact || len(nodes) == 0 || shared.inMemory > 0 && len(files) == 0 {
+		return nil, errors.New("the description of the shared archive is incomplete")
+	}
+	if shared.inMemory > 0 {
+		shared.memory, files = files[0], files[1:]
+	}
+	if len(files) > 0 {
+		shared.spill = files[0]
+	}
+	return &Archive{stored: &stored{index: newIndex(nodes), contents: shared}}, nil
+}

@@ -1,0 +1,255 @@
+package stream
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/cmpkit/cmpkit/internal/units"
+)
+
+// An inflater holds the buffers that one upload needs, to be used again.
+type inflater struct {
+	packed  *bufio.Reader
+	gzip    gzip.Reader
+	pending []byte
+}
+
+var inflaters = sync.Pool{New: func() any {
+	return &inflater{packed: bufio.NewReaderSize(nil, 32*units.KiB), pending: make([]byte, 0, 256*units.KiB)}
+}}
+
+type childName struct {
+	parent int32
+	name   string
+}
+
+// An unpacker turns a tar into an index and contents.
+type unpacker struct {
+	limits   Limits
+	contents *contents
+	// pending gathers small files into large writes.
+	pending []byte
+
+	nodes  []node
+	byName map[childName]int32
+	// Entries come directory by directory, so the last parent is the likely one.
+	lastDir   string
+	lastDirID int32
+
+	entries       int
+	fileBytes     int64
+	textBytes     int64
+	reportedBytes int64
+}
+
+// unpack inflates while the upload arrives. It may leave some of it unread.
+func unpack(ctx context.Context, packed io.Reader, limits Limits, into *contents) (*index, error) {
+	buffers := inflaters.Get().(*inflater)
+	defer func() {
+		buffers.packed.Reset(nil)
+		inflaters.Put(buffers)
+	}()
+	buffers.packed.Reset(packed)
+	if err := buffers.gzip.Reset(buffers.packed); err != nil {
+		return nil, damaged(err)
+	}
+	u := &unpacker{
+		limits: limits, contents: into, pending: buffers.pending,
+		nodes: []node{{name: ".", mode: fs.ModeDir | plainDirMode}}, byName: make(map[childName]int32),
+	}
+	inflated := &guardedReader{ctx: ctx, from: &buffers.gzip, limits: limits}
+	entries := tar.NewReader(inflated)
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		// We judge paths ourselves, whatever GODEBUG says.
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+			return nil, damaged(err)
+		}
+		if err := u.add(header, entries); err != nil {
+			return nil, err
+		}
+	}
+	// The gzip trailer, with its own checksum, comes after the tar's end.
+	if _, err := io.Copy(io.Discard, inflated); err != nil {
+		return nil, damaged(err)
+	}
+	if err := u.flush(); err != nil {
+		return nil, err
+	}
+	tree := newIndex(u.nodes)
+	return tree, tree.checkLinks()
+}
+
+func damaged(err error) error {
+	switch {
+	case errors.Is(err, ErrTooLarge), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return err
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: the archive is truncated", ErrDamaged)
+	default:
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+}
+
+func (u *unpacker) add(header *tar.Header, content io.Reader) error {
+	name := path.Clean(strings.TrimLeft(header.Name, "/"))
+	if name == "." && header.Typeflag == tar.TypeDir && u.entries == 0 {
+		u.entries++
+		return nil
+	}
+	// The root does not count, but entries that add no node do.
+	if u.entries++; u.entries > u.limits.MaxEntries+1 {
+		return u.limits.errEntries()
+	}
+	switch {
+	case len(name) > maxPathLength || len(header.Linkname) > maxPathLength:
+		return tooLarge("the path or link target of %.80q is longer than %d bytes", name, maxPathLength)
+	case name == ".." || strings.HasPrefix(name, "../"):
+		return fmt.Errorf("path %q %w", header.Name, ErrEscapes)
+	case name == ".":
+		return nil
+	}
+	entry := node{mode: fs.FileMode(header.Mode).Perm()}
+	switch header.Typeflag {
+	case tar.TypeDir:
+		entry.mode |= fs.ModeDir
+	case tar.TypeSymlink:
+		if header.Linkname == "" {
+			return fmt.Errorf("%w: link %q has no target", ErrDamaged, name)
+		}
+		entry.mode, entry.link = fs.ModeSymlink|fs.ModePerm, strings.Clone(header.Linkname)
+	case tar.TypeReg:
+		if header.Size > u.limits.MaxUnpacked-u.fileBytes {
+			return fmt.Errorf("%w, at %q", u.limits.errUnpacked(), name)
+		}
+		entry.offset, entry.size = u.fileBytes, header.Size
+		if err := u.store(content, header.Size); err != nil {
+			return err
+		}
+	default:
+		return nil
+	}
+	dir, base := path.Split(name)
+	parent, err := u.directory(dir)
+	if err == nil {
+		entry.parent, entry.name = parent, base
+		_, err = u.insert(entry, true)
+	}
+	if err != nil {
+		return fmt.Errorf("%w, at %q", err, name)
+	}
+	return nil
+}
+
+// directory returns the node of a path that ends in a slash, making the
+// directories that the archive left out.
+func (u *unpacker) directory(dir string) (int32, error) {
+	if dir == u.lastDir {
+		return u.lastDirID, nil
+	}
+	at := int32(rootNode)
+	for name := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
+		var err error
+		if at, err = u.insert(node{parent: at, name: name, mode: fs.ModeDir | plainDirMode}, false); err != nil {
+			return 0, err
+		}
+	}
+	u.lastDir, u.lastDirID = dir, at
+	return at, nil
+}
+
+func (u *unpacker) insert(entry node, replace bool) (int32, error) {
+	if len(entry.name) > maxNameLength {
+		return 0, tooLarge("a name is longer than %d bytes", maxNameLength)
+	}
+	id, exists := u.byName[childName{entry.parent, entry.name}]
+	if exists && u.nodes[id].mode.Type() != entry.mode.Type() {
+		return 0, fmt.Errorf("%w: %q is given as two kinds of entry", ErrDamaged, entry.name)
+	}
+	if exists && !replace {
+		return id, nil
+	}
+	if u.textBytes += int64(len(entry.name) + len(entry.link)); u.textBytes > u.limits.maxText() {
+		return 0, tooLarge("its names and link targets take more than %s (max-entries)", units.Bytes(u.limits.maxText()))
+	}
+	// A copy, so that the node does not keep its whole path alive.
+	entry.name = strings.Clone(entry.name)
+	if exists {
+		u.nodes[id] = entry
+		return id, nil
+	}
+	if len(u.nodes) > u.limits.MaxEntries {
+		return 0, u.limits.errEntries()
+	}
+	id = int32(len(u.nodes))
+	u.nodes = append(u.nodes, entry)
+	u.byName[childName{entry.parent, entry.name}] = id
+	if id%4096 == 0 {
+		u.reportIndex()
+	}
+	return id, nil
+}
+
+// reportIndex charges the growth of the index to the memory budget.
+func (u *unpacker) reportIndex() {
+	total := int64(len(u.nodes))*nodeBytes + u.textBytes
+	u.contents.charge(total - u.reportedBytes)
+	u.reportedBytes = total
+}
+
+func (u *unpacker) store(content io.Reader, size int64) error {
+	u.fileBytes += size
+	for size > 0 {
+		if len(u.pending) == cap(u.pending) {
+			if err := u.flush(); err != nil {
+				return err
+			}
+		}
+		free := u.pending[len(u.pending):cap(u.pending)]
+		n, err := io.ReadFull(content, free[:min(int64(len(free)), size)])
+		if err != nil {
+			return damaged(err)
+		}
+		u.pending, size = u.pending[:len(u.pending)+n], size-int64(n)
+	}
+	return nil
+}
+
+func (u *unpacker) flush() error {
+	u.reportIndex()
+	err := u.contents.append(u.pending)
+	u.pending = u.pending[:0]
+	return err
+}
+
+// A guardedReader stops inflating at the deadline or the limit.
+type guardedReader struct {
+	ctx    context.Context
+	from   io.Reader
+	limits Limits
+	count  uint64
+}
+
+func (g *guardedReader) Read(p []byte) (int, error) {
+	if err := g.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := g.from.Read(p)
+	if g.count += uint64(n); g.count > g.limits.maxInflated() {
+		return 0, g.limits.errUnpacked()
+	}
+	return n, err
+}
