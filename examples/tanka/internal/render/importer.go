@@ -1,0 +1,86 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/go-jsonnet"
+
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/project"
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/source"
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
+)
+
+// Names of code that is in no file.
+const (
+	fromPlugin   = "<entry point>"
+	fromArgument = "<tla-code>"
+	fromTk       = "<tk>"
+)
+
+var tkLibrary = jsonnet.MakeContents(`{ env: std.extVar("` + environmentKey + `") }`)
+
+// importer resolves imports inside the repository. A file is known by its
+// path from the repository's root, in std.thisFile and in errors.
+type importer struct {
+	files       *tree.Tree
+	searchPaths []string
+	lookups     map[string]lookup
+}
+
+type lookup struct {
+	contents jsonnet.Contents
+	err      error
+}
+
+func newImporter(files *tree.Tree, location project.Location) *importer {
+	return &importer{files: files, searchPaths: location.ImportPaths(), lookups: map[string]lookup{}}
+}
+
+// Import implements jsonnet.Importer.
+func (i *importer) Import(from, name string) (jsonnet.Contents, string, error) {
+	dirs := i.searchPaths
+	switch {
+	case from == fromPlugin:
+		dirs = []string{"."}
+	case name == "tk":
+		return tkLibrary, fromTk, nil
+	case path.IsAbs(name):
+		return jsonnet.Contents{}, "", fmt.Errorf("couldn't import %q: %w", name, tree.ErrOutside)
+	case from != "" && from != fromArgument:
+		dirs = append([]string{path.Dir(from)}, dirs...)
+	}
+	outside := true
+	for _, dir := range dirs {
+		candidate := path.Join(dir, name)
+		found := i.read(candidate)
+		switch {
+		case errors.Is(found.err, fs.ErrNotExist):
+			outside = false
+		case !errors.Is(found.err, tree.ErrOutside):
+			return found.contents, candidate, found.err
+		}
+	}
+	if outside {
+		return jsonnet.Contents{}, "", fmt.Errorf("couldn't import %q: %w", name, tree.ErrOutside)
+	}
+	return jsonnet.Contents{}, "", fmt.Errorf("couldn't import %q: not found in %s",
+		name, strings.Join(slices.Compact(slices.Clone(dirs)), ", "))
+}
+
+func (i *importer) read(name string) lookup {
+	if known, ok := i.lookups[name]; ok {
+		return known
+	}
+	data, err := i.files.ReadFile(name)
+	// Any other file may be meant for importstr or importbin, where every byte counts.
+	if extension := path.Ext(name); err == nil && (extension == ".jsonnet" || extension == ".libsonnet") {
+		data, err = source.Text(name, data)
+	}
+	i.lookups[name] = lookup{contents: jsonnet.MakeContentsRaw(data), err: err}
+	return i.lookups[name]
+}
