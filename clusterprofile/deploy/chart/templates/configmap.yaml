@@ -1,0 +1,15 @@
+{{- /* The schema cannot see a repeated name, and the controller would not start with one. */}}
+{{- $seen := dict }}
+{{- range .Values.providers }}
+{{- if hasKey $seen .name }}
+{{- fail (printf "providers: the name %q is repeated" .name) }}
+{{- end }}
+{{- $_ := set $seen .name true }}
+{{- end -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "clusterprofile.metadata" . | nindent 2 }}
+data:
+  providers.yaml: |
+    {{- dict "providers" (.Values.providers | default list) | toYaml | nindent 4 }}

@@ -1,0 +1,2 @@
+# Access providers other than the built-in ones, most preferred first.
+providers: []
