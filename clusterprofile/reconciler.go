@@ -71,17 +71,22 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		}
 		return reconcile.Result{}, err
 	}
-	defer log.FromContext(ctx).V(1).Info("Reconciled", "resourceVersion", profile.ResourceVersion)
+	result := r.conclude(ctx, profile, next.refusal)
+	log.FromContext(ctx).V(1).Info("Reconciled", "resourceVersion", profile.ResourceVersion)
+	return result, nil
+}
 
-	if next.refusal == (refusal{}) {
-		r.refusals.clear(req.NamespacedName)
-		return reconcile.Result{}, nil
+// conclude reports or clears the profile's refusal, and says when to look again.
+func (r *Reconciler) conclude(ctx context.Context, profile *v1alpha1.ClusterProfile, why refusal) reconcile.Result {
+	if why == (refusal{}) {
+		r.refusals.clear(client.ObjectKeyFromObject(profile))
+		return reconcile.Result{}
 	}
-	r.refuse(ctx, profile, next.refusal)
-	if next.refusal.reason == reasonSecretNotOwned {
-		return reconcile.Result{RequeueAfter: foreignSecretRecheck}, nil
+	r.refuse(ctx, profile, why)
+	if why.reason == reasonSecretNotOwned {
+		return reconcile.Result{RequeueAfter: foreignSecretRecheck}
 	}
-	return reconcile.Result{RequeueAfter: reminderInterval}, nil
+	return reconcile.Result{RequeueAfter: reminderInterval}
 }
 
 // plan trusts the cache only to say that an existing Secret needs no write. The

@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -54,7 +50,7 @@ func run(ctx context.Context, s settings) error {
 	if err := reconciler.SetupWithManager(mgr); err != nil {
 		return err
 	}
-	if err := addProbes(ctx, mgr); err != nil {
+	if err := addProbes(mgr); err != nil {
 		return fmt.Errorf("setting up the probes: %w", err)
 	}
 	return mgr.Start(ctx)
@@ -103,24 +99,7 @@ func newManager(s settings) (manager.Manager, error) {
 	return mgr, nil
 }
 
-// addProbes makes readiness mean that both caches are full. They fill on a
-// standby too, so missing permissions stop a rollout before the leader goes.
-func addProbes(ctx context.Context, mgr manager.Manager) error {
-	watched := map[string]client.Object{"clusterprofiles": &v1alpha1.ClusterProfile{}, "secrets": &corev1.Secret{}}
-	for name, object := range watched {
-		informer, err := mgr.GetCache().GetInformer(ctx, object)
-		if err != nil {
-			return err
-		}
-		err = mgr.AddReadyzCheck(name, func(*http.Request) error {
-			if !informer.HasSynced() {
-				return errors.New("not listed yet")
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return mgr.AddHealthzCheck("ping", healthz.Ping)
+func addProbes(mgr manager.Manager) error {
+	caches := &readiness{cache: mgr.GetCache()}
+	return errors.Join(mgr.Add(caches), mgr.AddReadyzCheck("caches", caches.check), mgr.AddHealthzCheck("ping", healthz.Ping))
 }

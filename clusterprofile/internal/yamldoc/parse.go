@@ -27,6 +27,13 @@ func Parse(data []byte) (Value, error) {
 	if err != nil {
 		return Value{}, fmt.Errorf("decoding the text: %w", err)
 	}
+	if json.Valid(text) {
+		root, err := parseJSON(text)
+		if err != nil {
+			return Value{}, err
+		}
+		return newValue(root, "", root.Line), nil
+	}
 	roots, err := parseDocuments(text)
 	switch {
 	case err != nil:
