@@ -51,15 +51,18 @@ func (h handler) attr(attr slog.Attr) slog.Attr {
 	switch value := attr.Value.Resolve(); value.Kind() {
 	case slog.KindGroup:
 		return slog.GroupAttrs(attr.Key, h.attrs(value.Group())...)
-	case slog.KindString:
-		return slog.String(attr.Key, h.text(value.String()))
-	case slog.KindAny:
+	case slog.KindString, slog.KindAny:
 		// Always as text: an encoder could reach values that we did not see.
-		if bytes, ok := value.Any().([]byte); ok {
-			return slog.String(attr.Key, h.text(string(bytes)))
-		}
-		return slog.String(attr.Key, h.text(fmt.Sprintf("%+v", value.Any())))
+		return slog.String(attr.Key, h.text(Spell(value)))
 	default:
 		return attr
 	}
+}
+
+// Spell writes a log value so that secrets in it can be recognised.
+func Spell(value slog.Value) string {
+	if bytes, ok := value.Resolve().Any().([]byte); ok {
+		return string(bytes)
+	}
+	return fmt.Sprintf("%+v", value.Resolve().Any())
 }

@@ -1,0 +1,78 @@
+package cmp
+
+import (
+	"context"
+	"io/fs"
+	"strings"
+
+	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/params"
+)
+
+// A Source is an app to run without Argo CD: a repository, and what an
+// Application would say about it.
+type Source struct {
+	Repo fs.FS
+	// App holds the build facts. Its Path is the app's directory within Repo;
+	// empty means the root.
+	App App
+	// Plugin names the plugin, with or without its version. Empty leaves it to
+	// discovery, unless there is only one plugin and it has no discovery rule.
+	Plugin string
+	// Env and Params are as in a [Request].
+	Env    map[string]string
+	Params params.Values
+}
+
+// A Verdict is one plugin's answer to discovery.
+type Verdict struct {
+	// Plugin is a [Definition.ID].
+	Plugin  string
+	Matched bool
+	Reason  string
+	// Err means that the match is undecided.
+	Err error
+}
+
+// Render returns the objects that Argo CD would get for a source. It needs no
+// socket, and [Server.Serve] need not be running.
+func (s *Server) Render(ctx context.Context, source Source) (Manifests, error) {
+	texts, err := runLocally(ctx, s, source, (*engine.Engine).Generate)
+	if err != nil {
+		return nil, err
+	}
+	return Parse("the reply", []byte(strings.Join(texts, "\n")))
+}
+
+// Announce returns the parameters that Argo CD would show for a source.
+func (s *Server) Announce(ctx context.Context, source Source) ([]params.Announcement, error) {
+	return runLocally(ctx, s, source, (*engine.Engine).Announce)
+}
+
+// Discover returns each plugin's verdict on a source, in order. The first that
+// matches or is undecided settles the app.
+func (s *Server) Discover(ctx context.Context, source Source) ([]Verdict, error) {
+	return runLocally(ctx, s, source, func(e *engine.Engine, ctx context.Context, upload engine.Upload, _ engine.Route) ([]Verdict, error) {
+		explained, err := e.Explain(ctx, upload)
+		var verdicts []Verdict
+		for _, v := range explained {
+			verdicts = append(verdicts, Verdict{Plugin: v.Plugin, Matched: v.Matched, Reason: v.Reason, Err: v.Err})
+		}
+		return verdicts, err
+	})
+}
+
+func runLocally[T any](ctx context.Context, s *Server, source Source, call func(*engine.Engine, context.Context, engine.Upload, engine.Route) (T, error)) (value T, err error) {
+	packed, err := engine.Source{Repo: source.Repo, App: engine.App(source.App), Env: source.Env, Params: source.Params}.Pack(ctx)
+	if err != nil {
+		return value, err
+	}
+	err = s.withEngine(func(e *engine.Engine) error {
+		plugin, err := engine.Find(e.Config().Plugins, source.Plugin)
+		if err == nil {
+			value, err = call(e, ctx, packed.Upload(), engine.Route{Plugin: plugin})
+		}
+		return err
+	})
+	return value, err
+}

@@ -1,0 +1,97 @@
+package cmp
+
+import (
+	"context"
+
+	"github.com/cmpkit/cmpkit/discovery"
+	"github.com/cmpkit/cmpkit/params"
+)
+
+// A Plugin turns an app's files into Kubernetes objects. Embed [Base] and write
+// only the methods that you need.
+//
+// Its methods run concurrently for different requests, so keep a request's
+// state in the request ([SetState]), never in the receiver. The context ends
+// shortly before Argo CD's deadline, and carries a logger for
+// logr.FromContextOrDiscard. An error's text is shown to the app's users.
+type Plugin interface {
+	// Discover is called once, and returns the rule for apps that name no plugin.
+	// An app that names this plugin must pass it too. Nil means that the plugin is
+	// chosen by name only.
+	Discover() discovery.Matcher
+	// Init runs before each Generate, with the same request.
+	Init(ctx context.Context, req *Request) error
+	// Generate returns the app's objects.
+	Generate(ctx context.Context, req *Request) (Manifests, error)
+	// Parameters describes the parameters, for Argo CD's form. It also runs before
+	// each Init, to apply their defaults and enforce the required ones.
+	Parameters(ctx context.Context, req *Request) ([]params.Announcement, error)
+}
+
+// Base supplies every method of a [Plugin] but Generate.
+type Base struct{}
+
+// Discover returns nil: Applications must name the plugin.
+func (Base) Discover() discovery.Matcher { return nil }
+
+// Init does nothing.
+func (Base) Init(context.Context, *Request) error { return nil }
+
+// Parameters announces none.
+func (Base) Parameters(context.Context, *Request) ([]params.Announcement, error) { return nil, nil }
+
+// GenerateFunc is a [Plugin] that has only a Generate method.
+type GenerateFunc func(ctx context.Context, req *Request) (Manifests, error)
+
+var _ Plugin = GenerateFunc(nil)
+
+// Generate calls f.
+func (f GenerateFunc) Generate(ctx context.Context, req *Request) (Manifests, error) {
+	return f(ctx, req)
+}
+
+// Discover returns nil: Applications must name the plugin.
+func (GenerateFunc) Discover() discovery.Matcher { return nil }
+
+// Init does nothing.
+func (GenerateFunc) Init(context.Context, *Request) error { return nil }
+
+// Parameters announces none.
+func (GenerateFunc) Parameters(context.Context, *Request) ([]params.Announcement, error) {
+	return nil, nil
+}
+
+// A Definition names a plugin and says what it may do.
+type Definition struct {
+	// Name is required.
+	Name string
+	// Version, if set, becomes part of the name that Applications use.
+	Version string
+	Plugin  Plugin
+
+	// AllowEmpty makes a render with no objects a warning. By default it is an
+	// error, because Argo CD may prune the whole application.
+	AllowEmpty bool
+	// GitCredentials gives the commands of Init and Generate the credentials of
+	// the app's repository.
+	GitCredentials bool
+	// PreserveFileMode keeps the repository's permissions when it is written to
+	// disk. By default no file is executable.
+	PreserveFileMode bool
+	// RawParameters hands over the parameters as Argo CD sent them: Parameters is
+	// not called before Init, no default is applied, and none is required.
+	RawParameters bool
+	// Isolated runs Parameters, Init and Generate in worker processes, which are
+	// killed on a deadline or a memory limit. Set it if an app's files can make
+	// the plugin loop, recurse or allocate without end. The matcher still runs in
+	// the server. It needs [Main] or [RunRole], and has no effect on Windows.
+	Isolated bool
+}
+
+// ID is the name that Applications use: Name-Version, or Name alone.
+func (d Definition) ID() string {
+	if d.Version == "" {
+		return d.Name
+	}
+	return d.Name + "-" + d.Version
+}

@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// The phases of a request.
+const (
+	PhaseUpload     = "upload"
+	PhaseQueue      = "queue"
+	PhaseMatch      = "match"
+	PhaseParameters = "parameters"
+	PhaseExtract    = "extract"
+	PhaseInit       = "init"
+	PhaseGenerate   = "generate"
+)
+
+// A Phase is a stretch of a request's time. A name can come more than once.
+type Phase struct {
+	Name     string
+	Start    time.Time
+	Duration time.Duration
+}
+
+// Totals sums phases by name, in the order that the names first come.
+func Totals(phases []Phase) []Phase {
+	var totals []Phase
+	for _, phase := range phases {
+		if at := slices.IndexFunc(totals, func(p Phase) bool { return p.Name == phase.Name }); at >= 0 {
+			totals[at].Duration += phase.Duration
+		} else {
+			totals = append(totals, phase)
+		}
+	}
+	return totals
+}
+
+// A trace records where a request is. An abandoned plugin may still be writing
+// to it while the reply is made.
+type trace struct {
+	mu    sync.Mutex
+	ended <-chan struct{}
+	progress
+}
+
+type progress struct {
+	plugin *Plugin
+	phases []Phase
+}
+
+func newTrace(plugin *Plugin) *trace {
+	return &trace{progress: progress{plugin: plugin, phases: []Phase{{Name: PhaseUpload, Start: time.Now()}}}}
+}
+
+// stopAt keeps the trace at the phase in which ctx ends.
+func (t *trace) stopAt(ctx context.Context) { t.ended = ctx.Done() }
+
+func (t *trace) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	select {
+	case <-t.ended:
+	default:
+		change()
+	}
+}
+
+func (t *trace) enter(name string) {
+	t.update(func() {
+		now, last := time.Now(), &t.phases[len(t.phases)-1]
+		last.Duration = now.Sub(last.Start)
+		t.phases = append(t.phases, Phase{Name: name, Start: now})
+	})
+}
+
+func (t *trace) setPlugin(plugin *Plugin) { t.update(func() { t.plugin = plugin }) }
+
+func (t *trace) snapshot() progress {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	phases := slices.Clone(t.phases)
+	last := &phases[len(phases)-1]
+	last.Duration = time.Since(last.Start)
+	return progress{plugin: t.plugin, phases: phases}
+}

@@ -1,0 +1,90 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Flatten appends an object to a list, or its items if the repo server would
+// replace it with them. With an ErrDropped it still appends what Argo CD keeps.
+func Flatten(to []Object, value any) ([]Object, error) { return flatten(to, value, 0) }
+
+func flatten(to []Object, value any, depth int) ([]Object, error) {
+	if depth > maxDepth {
+		return to, errTooDeep
+	}
+	object, err := asObject(value)
+	if err != nil {
+		return to, err
+	}
+	kind, _ := object["kind"].(string)
+	items, hasItems := object["items"]
+	list, isList := items.([]any)
+	_, hasSpec := object["spec"]
+	_, hasStatus := object["status"]
+	isNullList := hasItems && items == nil && !hasSpec && !hasStatus
+	if !isList && !isNullList {
+		return append(to, object), nil
+	}
+
+	var loss error
+	if !strings.HasSuffix(kind, "List") {
+		loss = fmt.Errorf("the repo server replaces any object that has top-level items with those items, so this %.80s %w", kind, ErrDropped)
+	}
+	for i, item := range list {
+		if to, err = flatten(to, item, depth+1); err == nil {
+			continue
+		}
+		if !errors.Is(err, errTooDeep) {
+			err = fmt.Errorf("items[%d]: %w", i, err)
+		}
+		if !errors.Is(err, ErrDropped) {
+			return to, err
+		}
+		loss = err
+	}
+	return to, loss
+}
+
+// asObject returns a value as an object with a kind, whose kind and items have
+// the types that JSON gives.
+func asObject(value any) (Object, error) {
+	if !isPlainObject(value) {
+		var err error
+		if value, err = Plain(value); err != nil {
+			return nil, err
+		}
+	}
+	switch typed := value.(type) {
+	case Object:
+		if kind, _ := typed["kind"].(string); kind == "" {
+			return nil, errors.New("the object has no kind")
+		}
+		return typed, nil
+	case []any:
+		return nil, errors.New("found an array, not a Kubernetes object; make each item a document, or wrap them in a List")
+	case string:
+		return nil, fmt.Errorf("found the text %.60q, not a Kubernetes object", typed)
+	case nil:
+		return nil, errors.New("found null, not a Kubernetes object")
+	default:
+		return nil, fmt.Errorf("found the value %v, not a Kubernetes object", typed)
+	}
+}
+
+func isPlainObject(value any) bool {
+	object, _ := value.(Object)
+	_, plainKind := object["kind"].(string)
+	list, _ := object["items"].([]any)
+	return plainKind && (object["items"] == nil || list != nil)
+}
+
+// Describe names an object for a message, as Kind/name.
+func Describe(object Object) string {
+	metadata, _ := object["metadata"].(Object)
+	if name, _ := metadata["name"].(string); name != "" {
+		return fmt.Sprintf("%.80v/%.253s", object["kind"], name)
+	}
+	return fmt.Sprintf("%.80v", object["kind"])
+}
