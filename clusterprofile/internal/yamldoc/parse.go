@@ -8,16 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-)
-
-var (
-	jsonStart       = regexp.MustCompile(`^\s*\{\s*"`)
-	yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 )
 
 // Parse returns the document's root, which is absent if the text is empty. The
@@ -61,28 +55,4 @@ func parseDocuments(text []byte) ([]*yaml.Node, error) {
 			roots = append(roots, document.Content[0])
 		}
 	}
-}
-
-// locateSyntaxError finds the line at fault. The YAML parser names the start of
-// the enclosing block, or no line at all.
-func locateSyntaxError(text []byte, yamlErr error) error {
-	if jsonStart.Match(text) {
-		if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-			return fmt.Errorf("line %d: %w", lastLine(text[:err.Offset]), err)
-		}
-	}
-	// Drop lines from the end for as long as the same error remains.
-	for len(text) > 0 {
-		shorter := text[:bytes.LastIndexByte(text[:len(text)-1], '\n')+1]
-		if _, err := parseDocuments(shorter); err == nil || err.Error() != yamlErr.Error() {
-			break
-		}
-		text = shorter
-	}
-	return fmt.Errorf("line %d: %s", lastLine(text), yamlErrorPrefix.ReplaceAllString(yamlErr.Error(), ""))
-}
-
-func lastLine(text []byte) int {
-	newline := []byte("\n")
-	return 1 + bytes.Count(bytes.TrimSuffix(text, newline), newline)
 }
