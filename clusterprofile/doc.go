@@ -6,6 +6,7 @@
 // program of your own:
 //
 //	func main() {
+//		ctrl.SetLogger(klog.Background())
 //		mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
 //			Cache: clusterprofile.CacheOptions("argocd"),
 //		})
