@@ -1,0 +1,85 @@
+// Package envsubst is a plugin that substitutes variables in an app's YAML
+// files, by the rules of GNU envsubst.
+package envsubst
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/discovery"
+	"github.com/cmpkit/cmpkit/params"
+)
+
+// allowVariable lists the sidecar's variables that apps may read.
+const allowVariable = "ENVSUBST_ALLOW"
+
+// Definition returns the plugin. Of the sidecar's own variables, apps see only
+// those that ENVSUBST_ALLOW lists, separated by commas or spaces.
+func Definition() cmp.Definition {
+	var shared []string
+	for name := range strings.FieldsSeq(strings.ReplaceAll(os.Getenv(allowVariable), ",", " ")) {
+		if value, set := os.LookupEnv(name); set {
+			shared = append(shared, name+"="+value)
+		}
+	}
+	return cmp.Definition{Name: "envsubst", Version: "v1.0", Plugin: plugin{shared: shared}}
+}
+
+type plugin struct {
+	cmp.Base
+	shared []string
+}
+
+type settings struct {
+	Strict bool `param:"strict" default:"false" env:"STRICT" title:"Strict" help:"Fail on a variable that is not set"`
+}
+
+func (plugin) Discover() discovery.Matcher { return discovery.FileName(".envsubst-marker") }
+
+func (plugin) Parameters(context.Context, *cmp.Request) ([]params.Announcement, error) {
+	return params.Announce[settings]()
+}
+
+func (p plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
+	s, err := params.Decode[settings](req.Params, req.Env)
+	if err != nil {
+		return nil, err
+	}
+	expander := newExpander(s.Strict, p.shared, req.Environ())
+	entries, err := fs.ReadDir(req.Files(), ".")
+	if err != nil {
+		return nil, err
+	}
+	var all cmp.Manifests
+	for _, entry := range entries {
+		// As in a shell, *.yaml leaves out dotfiles such as .argocd-source.yaml.
+		if entry.IsDir() || path.Ext(entry.Name()) != ".yaml" || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		manifests, err := render(req.Files(), entry.Name(), expander)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, manifests...)
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("no *.yaml file in %s holds an object", req.AppPath())
+	}
+	return all, nil
+}
+
+func render(files fs.FS, name string, expander *expander) (cmp.Manifests, error) {
+	text, err := expander.expandFile(files, name)
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Parse(name, text)
+}
