@@ -1,0 +1,46 @@
+package yqoverlay
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFileSize = 8 << 20
+
+// readDocuments returns the documents of a YAML file that are not empty. They
+// stay syntax trees: yq passes 0755, 1.10 and yes on as they are spelled, and
+// it is for Argo CD's rules to say what they mean.
+func readDocuments(files fs.FS, name string) ([]*yaml.Node, error) {
+	info, err := fs.Stat(files, name)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > maxFileSize {
+		return nil, fmt.Errorf("%s: larger than %d MiB; split the file", name, maxFileSize>>20)
+	}
+	text, err := fs.ReadFile(files, name)
+	if err != nil {
+		return nil, err
+	}
+
+	var documents []*yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		switch root := document.Content[0]; {
+		case root.Kind == yaml.MappingNode:
+			documents = append(documents, root)
+		case root.ShortTag() != "!!null":
+			return nil, fmt.Errorf("%s:%d: the document is not a mapping of keys to values", name, root.Line)
+		}
+	}
+}

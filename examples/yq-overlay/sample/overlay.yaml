@@ -1,0 +1,4 @@
+metadata:
+  namespace: production
+  labels:
+    environment: production
