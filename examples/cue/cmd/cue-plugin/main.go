@@ -1,0 +1,9 @@
+// Command cue-plugin serves the CUE plugin as an Argo CD sidecar.
+package main
+
+import (
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/examples/cue"
+)
+
+func main() { cmp.Main(cue.Definition()) }
