@@ -14,22 +14,21 @@ import (
 	"github.com/cmpkit/cmpkit/execx"
 )
 
+// Request is the part of a cmp.Request that fetching needs.
+type Request interface {
+	CommandIn(ctx context.Context, dir, name string, args ...string) (*execx.Cmd, error)
+	TempDir() (string, error)
+	CacheDir() (string, error)
+}
+
 // Fetcher gets git packages for one render.
 type Fetcher struct {
+	Request Request
 	// Protocols are the URL schemes that git may use.
 	Protocols []string
-	// RepoURL is the app's repository. Only its server is sent credentials.
-	RepoURL string
-	// WithCredentials builds a command that has the app's git credentials.
-	WithCredentials func(dir, name string, args ...string) *execx.Cmd
-	// TempDir returns a directory that is deleted after the render.
-	TempDir func() (string, error)
-
-	// CacheDir returns a directory that outlives the render.
-	CacheDir func() (string, error)
-	// CacheBytes bounds the packages kept there.
+	// CacheBytes bounds the packages kept in the request's cache directory.
 	CacheBytes int64
-	// Audience separates the entries of apps that share CacheDir but perhaps not their credentials.
+	// Audience separates the entries of apps that share that directory but perhaps not their credentials.
 	Audience string
 
 	mutex  sync.Mutex
@@ -48,7 +47,7 @@ func (f *Fetcher) fetch(ctx context.Context, p pkg) (*tree.Node, error) {
 		return node, err
 	}
 
-	dir, err := f.CacheDir()
+	dir, err := f.Request.CacheDir()
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +90,7 @@ func cached(store cache, key string, p pkg) *tree.Node {
 func (f *Fetcher) download(ctx context.Context, p pkg) (*tree.Node, []byte, error) {
 	// jb takes a public GitHub repository as a tarball, which honours export-ignore and
 	// export-subst, and any other as a checkout, which doesn't. A sum may be of either.
-	likely := p.remote.server == "https://github.com"
+	likely := strings.HasPrefix(p.remote.url, "https://github.com/")
 	var firstSum string
 	for _, exported := range []bool{likely, !likely} {
 		archive, err := f.cloneOf(p).archive(ctx, p.subdir, exported)

@@ -12,8 +12,6 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
-
-	"github.com/cmpkit/cmpkit/execx"
 )
 
 const maxPackageBytes = 256 << 20
@@ -53,7 +51,7 @@ func (c *clone) archive(ctx context.Context, subdir string, exported bool) ([]by
 	if err := os.WriteFile(filepath.Join(c.dir, "info", "attributes"), attributes, 0o600); err != nil {
 		return nil, err
 	}
-	return c.git(ctx, false, "--literal-pathspecs", "archive", "--format=zip", "-0", c.revision, "--", subdir)
+	return c.git(ctx, "--literal-pathspecs", "archive", "--format=zip", "-0", c.revision, "--", subdir)
 }
 
 func (c *clone) fetch(ctx context.Context) error {
@@ -77,50 +75,29 @@ func (c *clone) fetch(ctx context.Context) error {
 	return err
 }
 
-func (c *clone) create(ctx context.Context) error {
-	parent, err := c.fetcher.TempDir()
-	if err != nil {
+func (c *clone) create(ctx context.Context) (err error) {
+	if c.dir, err = c.fetcher.Request.TempDir(); err != nil {
 		return err
 	}
-	if c.dir, err = os.MkdirTemp(parent, "git"); err != nil {
-		return err
-	}
-	if _, err := c.git(ctx, false, "init", "--quiet", "--bare", "--template="); err != nil {
+	if _, err := c.git(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return err
 	}
 	return os.MkdirAll(filepath.Join(c.dir, "info"), 0o700)
 }
 
-// transfer runs git fetch. Argo CD's credentials answer a prompt from any
-// host, so they go only to the app's own server, and not through a redirect.
 func (c *clone) transfer(ctx context.Context, args ...string) error {
-	args = append([]string{"-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--quiet", "--no-tags"}, args...)
-	if own, err := parseRemote(c.fetcher.RepoURL); err != nil || own.server != c.remote.server {
-		_, err := c.git(ctx, false, args...)
-		if failed, ok := errors.AsType[*execx.Error](err); ok && strings.Contains(failed.Stderr, "could not read Username") {
-			return fmt.Errorf("%w (the app's credentials are sent only to its own git server)", err)
-		}
-		return err
-	}
-	_, err := c.git(ctx, true, append([]string{"-c", "http.followRedirects=false"}, args...)...)
-	if err != nil {
-		// A public repository may have moved.
-		if _, anonymous := c.git(ctx, false, args...); anonymous == nil {
-			return nil
-		}
-	}
+	_, err := c.git(ctx, append([]string{"-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--quiet", "--no-tags"}, args...)...)
 	return err
 }
 
-func (c *clone) git(ctx context.Context, credentials bool, args ...string) ([]byte, error) {
-	command := execx.Command("git", args...)
-	command.Dir, command.Env = c.dir, os.Environ()
-	if credentials {
-		command = c.fetcher.WithCredentials(c.dir, "git", args...)
+func (c *clone) git(ctx context.Context, args ...string) ([]byte, error) {
+	command, err := c.fetcher.Request.CommandIn(ctx, c.dir, "git", args...)
+	if err != nil {
+		return nil, err
 	}
 	command.MaxOutput = maxPackageBytes
 	command.Env = append(command.Env,
-		"GIT_DIR="+c.dir, "GIT_TERMINAL_PROMPT=0", "LC_ALL=C", "GIT_ALLOW_PROTOCOL="+strings.Join(c.fetcher.Protocols, ":"))
+		"GIT_DIR="+c.dir, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL="+strings.Join(c.fetcher.Protocols, ":"))
 	result, err := command.Run(ctx)
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, errors.New("the sidecar has no git; add it to the image, or commit vendor/")

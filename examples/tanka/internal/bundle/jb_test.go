@@ -1,6 +1,7 @@
 package bundle_test
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -20,6 +21,7 @@ import (
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/bundle"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/gittest"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
+	"github.com/cmpkit/cmpkit/execx"
 )
 
 func requires(dependencies ...string) string {
@@ -111,11 +113,18 @@ func install(t *testing.T, project map[string]string) map[string]string {
 	dir := t.TempDir()
 	gittest.WriteFiles(t, dir, project)
 	files := tree.New(os.DirFS(dir))
-	scratch := t.TempDir()
-	useScratch := func() (string, error) { return scratch, nil }
-	fetcher := &bundle.Fetcher{Protocols: []string{"https"}, TempDir: useScratch, CacheDir: useScratch, CacheBytes: 1 << 20}
+	fetcher := &bundle.Fetcher{Request: request{t}, Protocols: []string{"https"}, CacheBytes: 1 << 20}
 	require.NoError(t, bundle.Install(t.Context(), files, ".", fetcher))
 	return snapshot(t, files, "vendor")
+}
+
+type request struct{ t *testing.T }
+
+func (r request) TempDir() (string, error)  { return r.t.TempDir(), nil }
+func (r request) CacheDir() (string, error) { return r.t.TempDir(), nil }
+
+func (request) CommandIn(_ context.Context, dir, name string, args ...string) (*execx.Cmd, error) {
+	return &execx.Cmd{Name: name, Args: args, Dir: dir, Env: os.Environ()}, nil
 }
 
 // snapshot maps each file to its content, and each link at the top to where it

@@ -21,7 +21,6 @@ var (
 type remote struct {
 	url    string
 	scheme string
-	server string // scheme, host and port
 	name   string // where jb puts it below vendor
 }
 
@@ -49,11 +48,9 @@ func parseRemote(address string) (remote, error) {
 	if !validHost || !fs.ValidPath(repository) || repository == "." {
 		return remote{}, fmt.Errorf("the remote %q does not name a host and a repository", clean.String())
 	}
-	defaultPort := map[string]string{"https": ":443", "http": ":80", "ssh": ":22"}[clean.Scheme]
 	return remote{
 		url:    clean.String(),
 		scheme: clean.Scheme,
-		server: clean.Scheme + "://" + strings.ToLower(strings.TrimSuffix(clean.Host, defaultPort)),
 		name:   path.Join(clean.Host, repository),
 	}, nil
 }

@@ -9,14 +9,14 @@ import (
 
 func TestParseRemote(t *testing.T) {
 	for address, want := range map[string]remote{
-		"https://git.test/a/b.git":             {"https://git.test/a/b.git", "https", "https://git.test", "git.test/a/b"},
-		"git.test/a/b":                         {"https://git.test/a/b", "https", "https://git.test", "git.test/a/b"},
-		"https://me:pw@Git.test:443/a/b/c?x#y": {"https://Git.test:443/a/b/c", "https", "https://git.test", "Git.test:443/a/b/c"},
-		"https://git.test@other.test/a/b":      {"https://other.test/a/b", "https", "https://other.test", "other.test/a/b"},
-		"git@git.test:a/b.git":                 {"ssh://git@git.test/a/b.git", "ssh", "ssh://git.test", "git.test/a/b"},
-		"ssh://git@git.test:2222/a/b.git":      {"ssh://git@git.test:2222/a/b.git", "ssh", "ssh://git.test:2222", "git.test:2222/a/b"},
-		"ssh://-oOption@git.test/a/b":          {"ssh://git.test/a/b", "ssh", "ssh://git.test", "git.test/a/b"},
-		"file:///srv/a.git":                    {"file:///srv/a.git", "file", "file://", "srv/a"},
+		"https://git.test/a/b.git":             {"https://git.test/a/b.git", "https", "git.test/a/b"},
+		"git.test/a/b":                         {"https://git.test/a/b", "https", "git.test/a/b"},
+		"https://me:pw@Git.test:443/a/b/c?x#y": {"https://Git.test:443/a/b/c", "https", "Git.test:443/a/b/c"},
+		"https://git.test@other.test/a/b":      {"https://other.test/a/b", "https", "other.test/a/b"},
+		"git@git.test:a/b.git":                 {"ssh://git@git.test/a/b.git", "ssh", "git.test/a/b"},
+		"ssh://git@git.test:2222/a/b.git":      {"ssh://git@git.test:2222/a/b.git", "ssh", "git.test:2222/a/b"},
+		"ssh://-oOption@git.test/a/b":          {"ssh://git.test/a/b", "ssh", "git.test/a/b"},
+		"file:///srv/a.git":                    {"file:///srv/a.git", "file", "srv/a"},
 	} {
 		got, err := parseRemote(address)
 		require.NoError(t, err, address)

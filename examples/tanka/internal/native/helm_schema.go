@@ -46,13 +46,15 @@ type schemaSearch struct {
 }
 
 func (s *schemaSearch) file(name string, data []byte) error {
+	// Helm drops a byte order mark from every file, even an archive.
+	data = bytes.TrimLeft(data, "\ufeff")
 	var err error
 	switch {
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
 		err = s.archive(data)
 	case strings.Contains(name, "values.schema.json"):
 		var schema any
-		if err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &schema); err == nil {
+		if err = json.Unmarshal(data, &schema); err == nil {
 			err = selfContained(schema)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -21,7 +20,7 @@ import (
 type Tools struct {
 	Files           *tree.Tree
 	Helm, Kustomize Program
-	// TempDir returns a directory that is deleted after the render.
+	// TempDir returns a new directory, which is deleted after the render.
 	TempDir func() (string, error)
 
 	outputs map[string]string
@@ -57,7 +56,6 @@ func (t *Tools) once(call string, program Program, run func(*sandbox) (string, e
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(box.dir)
 	output, err := run(box)
 	if err != nil {
 		return "", errors.New(box.relative(err.Error()))
@@ -84,16 +82,12 @@ func (t *Tools) newSandbox(program Program) (*sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the sidecar has no program %q; add it to the image, or set %s", program.Path, program.Variable)
 	}
-	parent, err := t.TempDir()
+	dir, err := t.TempDir()
 	if err != nil {
 		return nil, err
 	}
 	// Kustomize reports real paths, which relative must recognise.
-	if parent, err = filepath.EvalSymlinks(parent); err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(parent, "sandbox")
-	if err != nil {
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return nil, err
 	}
 	return &sandbox{dir: dir, files: t.Files.CopyTo(filepath.Join(dir, "repo")), executable: executable}, nil

@@ -1,0 +1,70 @@
+package tanka_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cmpkit/cmpkit/params"
+)
+
+// Each case's want.json is the output of tk show for the arguments in its case.json.
+func TestCasesEqualTk(t *testing.T) {
+	// A want-error.txt says why tk fails; these are our words for it.
+	wantErrors := map[string]string{
+		"error-inline-ambiguous": `environments/x/main.jsonnet: the name "pro" matches several environments`,
+		"error-missing-kind":     "environments/x/main.jsonnet: .app.broken is not a Kubernetes object: it has no kind",
+	}
+	programs := map[string]string{"helm-template": "helm", "kustomize-build": "kustomize"}
+
+	cases, err := os.ReadDir("testdata/cases")
+	require.NoError(t, err)
+	require.NotEmpty(t, cases)
+	for _, entry := range cases {
+		name := entry.Name()
+		t.Run(name, func(t *testing.T) {
+			if program, ok := programs[name]; ok {
+				useProgram(t, program)
+			}
+			dir := filepath.Join("testdata/cases", name)
+			got, err := generate(t, caseApp(t, dir))
+			if want, ok := wantErrors[name]; ok {
+				require.FileExists(t, filepath.Join(dir, "want-error.txt"))
+				assert.ErrorContains(t, err, want)
+				return
+			}
+			require.NoError(t, err)
+			want, err := os.ReadFile(filepath.Join(dir, "want.json"))
+			require.NoError(t, err)
+			assert.JSONEq(t, string(want), asJSON(t, got))
+		})
+	}
+}
+
+func caseApp(t *testing.T, dir string) app {
+	t.Helper()
+	var flags struct {
+		Env, Name      string
+		TLAStr, ExtStr map[string]string
+		Target         []string
+	}
+	data, err := os.ReadFile(filepath.Join(dir, "case.json"))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &flags))
+
+	repo, appPath := filepath.Join(dir, "repo"), "."
+	if _, err := os.Stat(filepath.Join(repo, "jsonnetfile.json")); err != nil {
+		// A tkrc.yaml alone is not discovered, so start from the environment.
+		appPath = "environments/x"
+	}
+	environment, err := filepath.Rel(appPath, flags.Env)
+	require.NoError(t, err)
+	return app{Repo: os.DirFS(repo), Path: appPath, Params: params.Values{
+		params.String("environment", environment), params.String("name", flags.Name),
+		params.Map("tla-str", flags.TLAStr), params.Map("ext-str", flags.ExtStr), params.Array("target", flags.Target...),
+	}}
+}

@@ -1,0 +1,9 @@
+// Command tanka-plugin is an Argo CD sidecar that renders Tanka environments.
+package main
+
+import (
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/examples/tanka"
+)
+
+func main() { cmp.Main(tanka.Definition()) }

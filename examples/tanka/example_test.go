@@ -1,0 +1,29 @@
+package tanka_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/examples/tanka"
+)
+
+func ExampleDefinition() {
+	// A program that builds its own server calls cmp.RunRole(tanka.Definition()) first.
+	server := &cmp.Server{Plugins: []cmp.Definition{tanka.Definition()}}
+	objects, err := server.Render(context.Background(), cmp.Source{
+		Repo: os.DirFS("sample"),
+		Env:  map[string]string{"TANKA_ENV": "dev"},
+	})
+	if err != nil {
+		fmt.Println(err)
+	}
+	for _, object := range objects {
+		fmt.Println(object["kind"], object["metadata"])
+	}
+	// Output:
+	// ConfigMap map[labels:map[stage:dev] name:web namespace:web-dev]
+	// Service map[labels:map[stage:dev] name:web namespace:web-dev]
+	// Deployment map[labels:map[stage:dev] name:web namespace:web-dev]
+}

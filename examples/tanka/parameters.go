@@ -1,0 +1,39 @@
+package tanka
+
+import (
+	"context"
+
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/project"
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
+	"github.com/cmpkit/cmpkit/params"
+)
+
+// parameters are named after the arguments of tk show.
+type parameters struct {
+	Environment string            `param:"environment" title:"Environment" help:"Path from the app directory, as tk show takes it."`
+	Name        string            `param:"name" title:"Inline environment" help:"Picks the inline environment with this in its name."`
+	TLAStr      map[string]string `param:"tla-str" title:"Top-level arguments" help:"Strings passed to the top-level function."`
+	TLACode     map[string]string `param:"tla-code" title:"Top-level arguments (code)" help:"Jsonnet passed to the top-level function."`
+	ExtStr      map[string]string `param:"ext-str" title:"External variables" help:"Strings for std.extVar."`
+	ExtCode     map[string]string `param:"ext-code" title:"External variables (code)" help:"Jsonnet for std.extVar."`
+	Targets     []string          `param:"target" title:"Targets" help:"Regular expressions for Kind/name; a leading ! excludes."`
+}
+
+// Parameters lists the project's environments in a tooltip, as Argo CD's form has no drop-down.
+func (plugin) Parameters(_ context.Context, req *cmp.Request) ([]params.Announcement, error) {
+	announcements, err := params.Announce[parameters]()
+	if err != nil {
+		return nil, err
+	}
+	environments, err := project.List(tree.New(req.Repo()), req.AppPath())
+	if err != nil {
+		return nil, err
+	}
+	for i, announcement := range announcements {
+		if announcement.Name == "environment" && len(environments) > 0 {
+			announcements[i].Tooltip += " Found: " + project.Summary(environments)
+		}
+	}
+	return announcements, nil
+}

@@ -1,0 +1,13 @@
+local web = import 'web.libsonnet';
+
+// Two inline environments: the name parameter picks one.
+function(replicas=3) [
+  {
+    apiVersion: 'tanka.dev/v1alpha1',
+    kind: 'Environment',
+    metadata: { name: 'prod-' + region },
+    spec: { namespace: 'web', injectLabels: true },
+    data: web.new('web', replicas, greeting='Hello from ' + region),
+  }
+  for region in ['eu', 'us']
+]

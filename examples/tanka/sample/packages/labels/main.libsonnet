@@ -1,0 +1,3 @@
+{
+  selector(name):: { 'app.kubernetes.io/name': name },
+}

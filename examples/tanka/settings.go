@@ -1,0 +1,40 @@
+package tanka
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/native"
+)
+
+const defaultCacheMiB = "256"
+
+// settings are the operator's. They come from the sidecar's own environment,
+// which an Application cannot change.
+type settings struct {
+	gitProtocols    []string
+	cacheBytes      int64
+	helm, kustomize native.Program
+}
+
+func readSettings() (settings, error) {
+	size := cmp.Or(os.Getenv("TANKA_CACHE_MIB"), defaultCacheMiB)
+	mebibytes, err := strconv.ParseUint(size, 10, 32)
+	if err != nil {
+		return settings{}, fmt.Errorf("the sidecar's TANKA_CACHE_MIB must be a whole number, not %q", size)
+	}
+	protocols := cmp.Or(os.Getenv("TANKA_GIT_PROTOCOLS"), "https,ssh")
+	return settings{
+		gitProtocols: strings.Fields(strings.ReplaceAll(protocols, ",", " ")),
+		cacheBytes:   int64(mebibytes) << 20,
+		helm:         program("helm", "TANKA_HELM_PATH"),
+		kustomize:    program("kustomize", "TANKA_KUSTOMIZE_PATH"),
+	}, nil
+}
+
+func program(name, variable string) native.Program {
+	return native.Program{Path: cmp.Or(os.Getenv(variable), name), Variable: variable}
+}
