@@ -190,13 +190,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"jsonnetfile.json": bom + "{\r\n}\r\n",
 		"spec.json":        bom + "{\r\n}\r\n",
 		"lib/a.libsonnet":  bom + "|||\r\n  größer\r\n\r\n  日本\r\n|||\r\n",
+		"lib/b.libsonnet":  "1 // old Mac line endings\r+ 1\r",
 		"raw.txt":          bom + "a\r\n",
 		"data.yaml":        bom + "---\r\n---\r\na: ü\r\n",
-		"main.jsonnet":     bom + yields(`[import "a.libsonnet", importstr "raw.txt", std.native("parseYaml")(importstr "data.yaml")]`),
+		"main.jsonnet":     bom + yields(`[import "a.libsonnet", import "b.libsonnet", importstr "raw.txt", std.native("parseYaml")(importstr "data.yaml")]`),
 	}
 	got, err := value(t, app{Repo: repo.fs()})
 	require.NoError(t, err)
-	assert.Equal(t, []any{"größer\n\n日本\n", bom + "a\r\n", []any{nil, map[string]any{"a": "ü"}}}, got)
+	assert.Equal(t, []any{"größer\n\n日本\n", int64(2), bom + "a\r\n", []any{nil, map[string]any{"a": "ü"}}}, got)
+
+	repo["main.jsonnet"] = `import "spec.json"`
+	_, err = generate(t, app{Repo: repo.fs()})
+	assert.ErrorContains(t, err, `spec.json:1:1 Could not lex the character '\ufeff'`)
 
 	for _, name := range []string{"jsonnetfile.json", "spec.json", "main.jsonnet"} {
 		for content, want := range map[string]string{"\xff\xfe{\x00}\x00": ": the file is UTF-16", "{\n\"gr\xf6\": null}": ":2: the text is not UTF-8"} {

@@ -12,10 +12,7 @@ import (
 func ExampleDefinition() {
 	// A program that builds its own server calls cmp.RunRole(tanka.Definition()) first.
 	server := &cmp.Server{Plugins: []cmp.Definition{tanka.Definition()}}
-	objects, err := server.Render(context.Background(), cmp.Source{
-		Repo: os.DirFS("sample"),
-		Env:  map[string]string{"TANKA_ENV": "dev"},
-	})
+	objects, err := server.Render(context.Background(), cmp.Source{Repo: os.DirFS("sample")})
 	if err != nil {
 		fmt.Println(err)
 	}

@@ -15,16 +15,15 @@ import (
 	"github.com/cmpkit/cmpkit/params"
 )
 
-func sampleDev() cmp.Source {
-	source := cmptest.Dir("sample")
-	source.Env = map[string]string{"TANKA_ENV": "dev"}
-	return source
-}
+func sampleDev() cmp.Source { return cmptest.Dir("sample") }
 
 func sampleProd() cmp.Source {
 	source := cmptest.Dir("sample")
-	source.App.Path = "environments/prod"
-	source.Params = params.Values{params.String("name", "eu"), params.Map("tla-code", map[string]string{"replicas": "5"})}
+	source.Params = params.Values{
+		params.String("environment", "environments/prod"),
+		params.String("name", "eu"),
+		params.Map("tla-code", map[string]string{"replicas": "5"}),
+	}
 	return source
 }
 

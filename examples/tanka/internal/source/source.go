@@ -26,8 +26,10 @@ func Text(name string, data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", name, number)
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if bytes.Contains(data, []byte("\r\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	for _, ending := range [][]byte{[]byte("\r\n"), []byte("\r")} {
+		if bytes.Contains(data, ending) {
+			return bytes.ReplaceAll(data, ending, []byte("\n")), nil
+		}
 	}
 	return data, nil
 }
