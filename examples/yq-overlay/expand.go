@@ -10,7 +10,7 @@ import (
 // lines of aliases can stand for gigabytes, or for a value that never ends.
 const (
 	maxDepth  = 200
-	maxValues = 500_000
+	maxValues = 250_000
 	maxText   = 32 << 20
 )
 

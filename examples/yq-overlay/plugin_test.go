@@ -137,15 +137,16 @@ func TestErrorsNameTheFileAndCause(t *testing.T) {
 		"key twice in the overlay": {files{base: "kind: A\nb: 1", overlay: "b: 2\nb: 3"}, `overlay.yaml: .*"b"`},
 		"unknown anchor":           {files{base: "kind: &k A", overlay: "a: *k"}, `overlay.yaml: .*unknown anchor`},
 		"large file":               {files{base: strings.Repeat("#", 8<<20+1)}, `base/a.yaml: larger than 8 MiB`},
-		"alias bomb":               {files{base: aliasBomb("x", 12)}, `base/a.yaml:1: .*more than 500000 keys and values`},
+		"dense file":               {files{base: "a: [" + strings.Repeat("a,", 500_000) + "]"}, `base/a.yaml: too many values`},
+		"alias bomb":               {files{base: aliasBomb("x", 12)}, `base/a.yaml:1: .*more than 250000 keys and values`},
 		"long text repeated":       {files{base: aliasBomb(strings.Repeat("x", 1<<20), 3)}, `base/a.yaml:1: .*more than 32 MiB`},
 		"overlay repeated": {
-			files{base: strings.Repeat("---\nkind: A\n", 1000), overlay: "a: " + strings.Repeat("x", 1<<20)},
-			`merged with overlay.yaml: .*more than 32 MiB`,
+			files{base: strings.Repeat("---\nkind: A\n", 1000), overlay: aliasBomb("x", 3)},
+			`merged with overlay.yaml: .*more than 250000 keys`,
 		},
 		"anchor in itself":       {files{base: "kind: A\na: &a {b: *a}", overlay: "a: &a {b: *a}"}, `base/a.yaml:1 .*an anchor contains itself`},
 		"deep nesting":           {files{base: nested(201)}, `base/a.yaml:1: nested more than 200 levels`},
-		"too deep for the parse": {files{base: nested(1 << 20)}, `base/a.yaml: .*max depth`},
+		"too deep for the parse": {files{base: nested(100_000)}, `base/a.yaml: .*max depth`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

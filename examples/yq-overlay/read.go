@@ -10,7 +10,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const maxFileSize = 8 << 20
+// The parser takes some 200 bytes for each value, however short, so a file is
+// judged first: every value comes with one of these marks.
+const (
+	maxFileSize = 8 << 20
+	maxMarks    = 500_000
+	marks       = ":-,?[{"
+)
 
 // readDocuments returns the documents of a YAML file that are not empty. They
 // stay syntax trees: yq passes 0755, 1.10 and yes on as they are spelled, and
@@ -26,6 +32,13 @@ func readDocuments(files fs.FS, name string) ([]*yaml.Node, error) {
 	text, err := fs.ReadFile(files, name)
 	if err != nil {
 		return nil, err
+	}
+	count := 0
+	for _, mark := range []byte(marks) {
+		count += bytes.Count(text, []byte{mark})
+	}
+	if count > maxMarks {
+		return nil, fmt.Errorf("%s: too many values (more than %d of the marks %s); split the file", name, maxMarks, marks)
 	}
 
 	var documents []*yaml.Node
