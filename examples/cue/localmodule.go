@@ -17,7 +17,7 @@ import (
 
 // On an fs.FS, the loader of CUE v0.17 cannot import from cue.mod/gen, pkg or
 // usr, and looks for a relative replaceWith directory in the wrong place. Both
-// work if it is given an amended local-module.cue. CUE v0.18 needs neither.
+// work if it is given an amended local-module.cue. CUE v0.18 mends the cause.
 
 const localModuleFile = "cue.mod/local-module.cue"
 

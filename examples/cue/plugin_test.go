@@ -139,7 +139,8 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"module file before tags": {
 			app{files: files{"cue.mod/module.cue": "module: {", "a.cue": "package a"}, tags: tags{"count": "2"}}, "./cue.mod/module.cue:1:",
 		},
-		"Latin-1": {app{files: one(configMap("a: \"caf\xe9\""))}, "a.cue:2: invalid UTF-8"},
+		"Latin-1":  {app{files: one(configMap("a: \"caf\xe9\""))}, "a.cue:2: invalid UTF-8"},
+		"CR alone": {app{files: one("// a comment\r" + configMap(""))}, "a.cue:2: a line ends in CR alone"},
 		"Latin-1 embedded": {app{files: files{
 			"cue.mod/module.cue": moduleFile, "a.cue": "@extern(embed)\npackage a\na: _ @embed(file=b.yaml)", "b.yaml": "a: caf\xe9",
 		}}, "b.yaml:1: invalid UTF-8"},

@@ -49,8 +49,9 @@ func (f *textFile) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// checkEncoding refuses a legacy encoding such as Latin-1, whose accented
-// letters CUE would silently turn into U+FFFD. CUE does read UTF-16.
+// checkEncoding refuses text that CUE would misread. It turns the accents of
+// Latin-1 into U+FFFD, and where lines end in CR alone, a comment swallows the
+// rest of the file. It does read UTF-16.
 func checkEncoding(name string, text []byte) error {
 	if bytes.HasPrefix(text, []byte{0xff, 0xfe}) || bytes.HasPrefix(text, []byte{0xfe, 0xff}) {
 		return nil
@@ -59,6 +60,9 @@ func checkEncoding(name string, text []byte) error {
 	for line := range bytes.Lines(text) {
 		if number++; !utf8.Valid(line) {
 			return fmt.Errorf("%s:%d: invalid UTF-8; save the file as UTF-8", name, number)
+		}
+		if bytes.ContainsRune(bytes.TrimRight(line, "\r\n"), '\r') {
+			return fmt.Errorf("%s:%d: a line ends in CR alone; save the file with LF or CRLF", name, number)
 		}
 	}
 	return nil
