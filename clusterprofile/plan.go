@@ -90,7 +90,7 @@ func mappingRefusal(profile *v1alpha1.ClusterProfile, err error) refusal {
 		return refusal{reasonUnknownProvider, err.Error()}
 	case errors.Is(err, ErrInvalidProvider):
 		return refusal{reasonInvalidProvider, err.Error()}
-	case len(profile.Status.CredentialProviders) > 0: //nolint:staticcheck // read only to explain that it is not used
+	case len(profile.Status.CredentialProviders) > 0:
 		return refusal{reasonInvalidProvider, "the deprecated status.credentialProviders is not read; set status.accessProviders"}
 	}
 	// Every profile starts with no status, so advertising nothing is not a fault.

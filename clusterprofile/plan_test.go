@@ -29,7 +29,7 @@ func TestPlan(t *testing.T) {
 		terminating = profileWhere(func(p *v1alpha1.ClusterProfile) { p.DeletionTimestamp = new(metav1.Now()) })
 		invalid     = profileWhere(func(p *v1alpha1.ClusterProfile) { p.Status.AccessProviders[0].Cluster.Server = "" })
 		deprecated  = profileWhere(func(p *v1alpha1.ClusterProfile) {
-			p.Status = v1alpha1.ClusterProfileStatus{CredentialProviders: p.Status.AccessProviders} //nolint:staticcheck // the case under test
+			p.Status = v1alpha1.ClusterProfileStatus{CredentialProviders: p.Status.AccessProviders}
 		})
 
 		current     = mustBuild(t, usable)
