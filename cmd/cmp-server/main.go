@@ -1,0 +1,17 @@
+// Command cmp-server replaces argocd-cmp-server: it serves the plugin.yaml files
+// in its config directory to Argo CD's repo server.
+//
+//	cmp-server                     serve
+//	cmp-server validate [PATH...]  report mistakes in plugin.yaml files
+//	cmp-server render DIR          print an app's manifests
+//	cmp-server install DIR         copy this binary into a directory
+package main
+
+import (
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/script"
+)
+
+func main() {
+	cmp.Main(script.RequiredExtension(), cmp.Extension{Subcommands: []cmp.Subcommand{installCommand}})
+}

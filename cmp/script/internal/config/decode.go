@@ -1,0 +1,133 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	yamlnode "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+)
+
+func (s *Set) addFile(name string, data []byte, mustHoldPlugin bool) {
+	s.addText(origin{file: name}, normalise(data), mustHoldPlugin, filepath.Base(name) == stockFile)
+}
+
+// addText adds the plugins among a text's documents. Unless it must hold one, a
+// text about something else, such as a chart's values, is passed over.
+func (s *Set) addText(from origin, text string, mustHoldPlugin, readByStock bool) {
+	before := len(s.Plugins) + len(s.Findings)
+	for i, doc := range splitDocuments(text) {
+		at := from
+		if !from.folded {
+			at.linesBefore += doc.linesBefore
+		}
+		// Values come from YAML 1.1 by way of JSON, exactly as in stock.
+		asJSON, err := yaml.YAMLToJSON([]byte(doc.text))
+		if err == nil {
+			s.addDocument(at, doc.text, asJSON, readByStock && i == 0)
+		} else if mustHoldPlugin || strings.Contains(doc.text, pluginKind) {
+			s.addSyntaxError(at, doc.text, err)
+		}
+	}
+	if mustHoldPlugin && len(s.Plugins)+len(s.Findings) == before {
+		s.fatal(from.at(1), "no document here is a "+pluginKind+", or a ConfigMap that holds one", "write kind: "+pluginKind)
+	}
+}
+
+var syntaxErrorLine = regexp.MustCompile(`^line (\d+): `)
+
+func (s *Set) addSyntaxError(from origin, text string, err error) {
+	problem, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if match := syntaxErrorLine.FindStringSubmatch(problem); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		problem = problem[len(match[0]):]
+	}
+	fix := "check the indentation and quotes at or just after this line"
+	for i, written := range strings.Split(text, "\n") {
+		if strings.ToValidUTF8(written, "") != written {
+			line, fix = i+1, "save the file as UTF-8"
+			break
+		}
+		if i+1 >= line && i <= line && strings.HasPrefix(strings.TrimLeft(written, " "), "\t") {
+			fix = "indent with spaces, not tabs"
+		}
+	}
+	s.fatal(from.at(line), "this is not valid YAML: "+problem, fix)
+}
+
+func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock bool) {
+	var outline struct {
+		Kind string
+		Spec struct{ Generate json.RawMessage }
+		Data map[string]string
+	}
+	// A field of another type stays empty, which is all that we need to know.
+	_ = json.Unmarshal(asJSON, &outline)
+	// The second parser only supplies lines. Without it, findings are on the first.
+	var tree yamlnode.Node
+	_ = yamlnode.Unmarshal([]byte(text), &tree)
+	root := &tree
+	if len(tree.Content) > 0 {
+		root = tree.Content[0]
+	}
+	switch {
+	case outline.Kind == "ConfigMap":
+		s.addConfigMap(from, outline.Data, child(root, "data"))
+	case isNear(outline.Kind, pluginKind) || outline.Spec.Generate != nil:
+		s.addPlugin(&Plugin{origin: from, lines: map[string]int{"": root.Line}, readByStock: readByStock}, asJSON, root)
+	}
+}
+
+func (s *Set) addConfigMap(from origin, data map[string]string, written *yamlnode.Node) {
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		if !isYAML(key) && filepath.Ext(key) != "" {
+			continue
+		}
+		value := child(written, key)
+		inner := origin{file: from.file, linesBefore: from.at(value.Line).Line}
+		if from.folded || value.Style&yamlnode.LiteralStyle == 0 {
+			inner.linesBefore, inner.folded = inner.linesBefore-1, true
+		}
+		s.addText(inner, normalise([]byte(data[key])), key == stockFile, false)
+	}
+}
+
+func (s *Set) addPlugin(plugin *Plugin, asJSON []byte, root *yamlnode.Node) {
+	shape := shapeCheck{plugin: plugin}
+	shape.check(root, reflect.TypeFor[Plugin](), "")
+	s.Findings = append(s.Findings, shape.ignoredKeys...)
+	err := json.Unmarshal(asJSON, plugin)
+	switch {
+	case err != nil && shape.wrongTypes != nil:
+		s.Findings = append(s.Findings, shape.wrongTypes...)
+	case err != nil:
+		s.fatal(plugin.At(""), err.Error(), "give the field a value of that type")
+	case plugin.Kind != pluginKind:
+		s.fatal(plugin.At("kind"), fmt.Sprintf("kind is %q", plugin.Kind), "write kind: "+pluginKind)
+	case plugin.Metadata.Name == "":
+		s.fatal(plugin.At("metadata.name"), "metadata.name is missing", "give the plugin a name")
+	case strings.ContainsAny(plugin.ID(), "/\x00") || strings.Trim(plugin.ID(), ".") == "":
+		s.fatal(plugin.At("metadata.name"), fmt.Sprintf("%q cannot name a socket file", plugin.ID()), "use letters, digits, dots and dashes in the name and version")
+	case len(plugin.Spec.Generate.Command) == 0:
+		s.fatal(plugin.At("spec.generate.command"), "spec.generate.command is missing", "name the program that prints the manifests")
+	default:
+		s.Plugins = append(s.Plugins, plugin)
+	}
+}
+
+// child returns the value of a mapping's key, or the mapping if it has none.
+func child(mapping *yamlnode.Node, key string) *yamlnode.Node {
+	for _, entry := range slices.Backward(entriesOf(mapping)) {
+		if strings.EqualFold(entry.key.Value, key) {
+			return entry.value
+		}
+	}
+	return mapping
+}

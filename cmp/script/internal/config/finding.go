@@ -1,0 +1,37 @@
+package config
+
+import "fmt"
+
+// A Position is a line of a file.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+
+// A Finding is a mistake in a file.
+type Finding struct {
+	Position
+	Problem, Fix string
+	// Fatal means that a plugin cannot be loaded.
+	Fatal bool
+}
+
+func (f Finding) String() string { return fmt.Sprintf("%s: %s; %s", f.Position, f.Problem, f.Fix) }
+
+// An origin places a text within its file.
+type origin struct {
+	file string
+	// linesBefore is the number of the file's lines above the text.
+	linesBefore int
+	// folded means that the text's lines are not the file's, as in a quoted string.
+	folded bool
+}
+
+func (o origin) at(line int) Position {
+	if o.folded {
+		line = 1
+	}
+	return Position{File: o.file, Line: o.linesBefore + max(line, 1)}
+}

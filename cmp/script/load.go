@@ -1,0 +1,84 @@
+package script
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/go-logr/logr"
+
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/script/internal/config"
+	"github.com/cmpkit/cmpkit/cmp/script/internal/lint"
+)
+
+// Options turn on what the stock sidecar does not do. The zero value is stock's
+// behaviour.
+type Options struct {
+	// ApplyDefaults gives commands the announced defaults, and refuses an app that
+	// lacks a required parameter. The dynamic parameters' command then also runs
+	// before each init.
+	ApplyDefaults bool
+	// FailOnEmpty makes output with no objects an error, not a warning.
+	FailOnEmpty bool
+	// UseExecTimeout ends each command after ARGOCD_EXEC_TIMEOUT, or 90 seconds.
+	// Otherwise only the request's deadline does.
+	UseExecTimeout bool
+}
+
+// Load is [Parse] for a file, or for the .yaml and .yml files of a directory.
+// Those that are about something else are passed over, but finding no plugin is
+// an error.
+func Load(ctx context.Context, path string, options Options) ([]cmp.Definition, error) {
+	set, err := config.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return define(ctx, set, options)
+}
+
+// Parse returns the plugins in a file's text: ConfigManagementPlugin documents,
+// or ConfigMaps that hold them. They come in the order in which Argo CD would try
+// separate sidecars.
+//
+// Messages give the name and a line. Mistakes that the stock sidecar tolerates
+// are only warnings, which go to the context's logger.
+func Parse(ctx context.Context, name string, text []byte, options Options) ([]cmp.Definition, error) {
+	return define(ctx, config.Parse(name, text), options)
+}
+
+func define(ctx context.Context, set *config.Set, options Options) ([]cmp.Definition, error) {
+	var fatal []error
+	for _, finding := range lint.Check(set) {
+		switch {
+		case !finding.Fatal:
+			logger(ctx).Warn("mistake in a plugin's file", "mistake", finding.String())
+		case set.StockStarts():
+			logger(ctx).Warn("a plugin is not served", "mistake", finding.String())
+		default:
+			fatal = append(fatal, errors.New(finding.String()))
+		}
+	}
+	if fatal != nil {
+		return nil, errors.Join(fatal...)
+	}
+	var definitions []cmp.Definition
+	for _, file := range set.Plugins {
+		definitions = append(definitions, cmp.Definition{
+			Name: file.Metadata.Name, Version: file.Spec.Version,
+			Plugin:           &plugin{spec: file.Spec, options: options},
+			AllowEmpty:       !options.FailOnEmpty,
+			RawParameters:    !options.ApplyDefaults,
+			GitCredentials:   file.Spec.ProvideGitCreds,
+			PreserveFileMode: file.Spec.PreserveFileMode,
+		})
+	}
+	return definitions, nil
+}
+
+func logger(ctx context.Context) *slog.Logger {
+	if log := logr.FromContextAsSlogLogger(ctx); log != nil {
+		return log
+	}
+	return slog.New(slog.DiscardHandler)
+}
