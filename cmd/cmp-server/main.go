@@ -10,8 +10,9 @@ package main
 import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/script"
+	"github.com/cmpkit/cmpkit/cmp/telemetry"
 )
 
 func main() {
-	cmp.Main(script.RequiredExtension(), cmp.Extension{Subcommands: []cmp.Subcommand{installCommand}})
+	cmp.Main(script.RequiredExtension(), telemetry.Extension(), cmp.Extension{Subcommands: []cmp.Subcommand{installCommand}})
 }
