@@ -1,0 +1,18 @@
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: yq-overlay-sample
+  namespace: argocd
+spec:
+  project: default
+  source:
+    repoURL: https://git.example.com/cmpkit.git # your copy of this repository
+    targetRevision: main
+    path: examples/yq-overlay/sample
+    plugin:
+      name: yq-overlay-v1.0
+  destination:
+    server: https://kubernetes.default.svc
+    namespace: yq-overlay-sample
+  syncPolicy:
+    syncOptions: [CreateNamespace=true]
