@@ -1,0 +1,141 @@
+package cmptest_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/cmptest"
+	"github.com/cmpkit/cmpkit/discovery"
+	"github.com/cmpkit/cmpkit/params"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type passThrough struct{ cmp.Base }
+
+func (passThrough) Discover() discovery.Matcher { return discovery.FileName("app.yaml") }
+
+func (passThrough) Parameters(context.Context, *cmp.Request) ([]params.Announcement, error) {
+	return []params.Announcement{{Name: "colour"}}, nil
+}
+
+func (passThrough) Generate(_ context.Context, req *cmp.Request) (cmp.Manifests, error) {
+	text, err := fs.ReadFile(req.Files(), "app.yaml")
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Parse("app.yaml", text)
+}
+
+var app = cmptest.FS(fstest.MapFS{"app.yaml": {Data: []byte("kind: A\ncolour: teal")}})
+
+func define(plugin cmp.Plugin) cmp.Definition { return cmp.Definition{Name: "p", Plugin: plugin} }
+
+// A recorder is a test that is allowed to fail.
+type recorder struct {
+	testing.TB
+	failure string
+}
+
+func (r *recorder) Output() io.Writer                 { return io.Discard }
+func (r *recorder) Errorf(format string, args ...any) { r.failure += fmt.Sprintf(format, args...) }
+
+func (r *recorder) Fatalf(format string, args ...any) {
+	r.Errorf(format, args...)
+	runtime.Goexit()
+}
+
+func failureOf(t *testing.T, test func(testing.TB)) string {
+	r, done := &recorder{TB: t}, make(chan struct{})
+	go func() {
+		defer close(done)
+		test(r)
+	}()
+	<-done
+	return r.failure
+}
+
+func TestTester(t *testing.T) {
+	plugin := cmptest.New(t, define(passThrough{}))
+	assert.Equal(t, cmp.Manifests{{"kind": "A", "colour": "teal"}}, plugin.Render(app))
+	assert.Equal(t, cmp.Verdict{Plugin: "p", Matched: true, Reason: "found app.yaml"}, plugin.Match(app))
+	assert.Equal(t, cmp.Verdict{Reason: "found no app.yaml"}, plugin.Match(cmptest.Dir(".")))
+	assert.Equal(t, []params.Announcement{{Name: "colour"}}, plugin.Announce(app))
+	assert.ErrorIs(t, plugin.RenderError(cmptest.FS(fstest.MapFS{"app.yaml": {Data: []byte("kind: A\nkind: B")}})), cmp.ErrDropped)
+
+	assert.Contains(t, failureOf(t, func(t testing.TB) { cmptest.New(t, define(passThrough{})).Render(cmptest.Dir(".")) }), "no plugin matches")
+	assert.Contains(t, failureOf(t, func(t testing.TB) { _ = cmptest.New(t, define(passThrough{})).RenderError(app) }), "should have failed")
+}
+
+func TestGolden(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "testdata", "want.yaml")
+	compare := func(colour string) string {
+		return failureOf(t, func(t testing.TB) { cmptest.Golden(t, file, cmp.Manifests{{"kind": "A", "colour": colour}}) })
+	}
+	t.Setenv("CMPTEST_UPDATE", "")
+	assert.Contains(t, compare("teal"), "CMPTEST_UPDATE=1")
+	t.Setenv("CMPTEST_UPDATE", "1")
+	assert.Empty(t, compare("teal"))
+	t.Setenv("CMPTEST_UPDATE", "")
+	assert.Empty(t, compare("teal"))
+	assert.Contains(t, compare("red"), "-colour: teal\n+colour: red\n kind: A\n")
+
+	require.NoError(t, os.WriteFile(file, []byte("\uFEFF# by hand\r\nkind: A\r\ncolour: 'teal'\r\n"), 0o644))
+	assert.Empty(t, compare("teal"))
+}
+
+// forgetful keeps a request's state in the receiver.
+type forgetful struct {
+	cmp.Base
+	name atomic.Pointer[string]
+}
+
+func (f *forgetful) Init(_ context.Context, req *cmp.Request) error {
+	f.name.Store(&req.App.Name)
+	return nil
+}
+
+func (f *forgetful) Generate(context.Context, *cmp.Request) (cmp.Manifests, error) {
+	return cmp.Manifests{{"kind": *f.name.Load()}}, nil
+}
+
+func TestConform(t *testing.T) {
+	var calls atomic.Int64
+	release := make(chan struct{})
+	defer close(release)
+	for want, plugin := range map[string]cmp.Plugin{
+		"^$": passThrough{},
+		"does not render: .*broken": cmp.GenerateFunc(func(context.Context, *cmp.Request) (cmp.Manifests, error) {
+			return nil, errors.New("broken")
+		}),
+		`on a second render: it gave other objects:(?s).*-call: 1\n\+call: 3`: cmp.GenerateFunc(func(context.Context, *cmp.Request) (cmp.Manifests, error) {
+			return cmp.Manifests{{"kind": "A", "call": calls.Add(1)}}, nil
+		}),
+		"on concurrent renders: it gave other objects": new(forgetful),
+		"when cancelled in Generate: it gave other objects": cmp.GenerateFunc(func(ctx context.Context, _ *cmp.Request) (cmp.Manifests, error) {
+			return cmp.Manifests{{"kind": "A", "complete": ctx.Err() == nil}}, nil
+		}),
+		"when cancelled in Generate: it had not returned": cmp.GenerateFunc(func(ctx context.Context, _ *cmp.Request) (cmp.Manifests, error) {
+			if ctx.Err() != nil {
+				<-release
+			}
+			return cmp.Manifests{{"kind": "A"}}, nil
+		}),
+	} {
+		assert.Regexp(t, want, failureOf(t, func(t testing.TB) { cmptest.New(t, define(plugin)).Conform(app) }))
+	}
+}
