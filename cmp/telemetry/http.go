@@ -32,8 +32,8 @@ func Readiness(server *cmp.Server) http.Handler {
 
 func answerOK(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
 
-// startHTTP serves until stop is called, which is after the server's drain: a
-// liveness probe that failed during it would cut renders short.
+// startHTTP serves until stop is called, not until ctx ends, so that the server's
+// drain can be watched.
 func startHTTP(ctx context.Context, server *cmp.Server, address string) (stop func() error, err error) {
 	if address == "" {
 		return func() error { return nil }, nil
