@@ -67,12 +67,15 @@ func TestBinary(t *testing.T) {
 		})
 	}
 
-	t.Run("sends over TLS", func(t *testing.T) {
-		certificate, authority := loopbackCertificate(t)
-		c := startCollector(t, grpc.Creds(credentials.NewServerTLSFromCert(&certificate)))
-		renderAndStop(t, "ARGOCD_CMP_SERVER_OTLP_ADDRESS="+c.address, "ARGOCD_CMP_SERVER_OTLP_INSECURE=false", "SSL_CERT_FILE="+authority)
-		c.only(t, "cmpkit.generate")
-	})
+	for _, variable := range []string{"SSL_CERT_FILE", "OTEL_EXPORTER_OTLP_CERTIFICATE"} {
+		t.Run("sends over TLS, trusting "+variable, func(t *testing.T) {
+			certificate, authority := loopbackCertificate(t)
+			c := startCollector(t, grpc.Creds(credentials.NewServerTLSFromCert(&certificate)))
+			renderAndStop(t, "ARGOCD_CMP_SERVER_OTLP_ADDRESS="+c.address, "ARGOCD_CMP_SERVER_OTLP_INSECURE=false",
+				"OTEL_EXPORTER_OTLP_INSECURE=true", variable+"="+authority)
+			assert.Len(t, c.named("cmpkit.generate"), 1)
+		})
+	}
 
 	t.Run("works and exits without its collector", func(t *testing.T) {
 		address, _ := rig.Address(t)

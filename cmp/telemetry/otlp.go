@@ -11,8 +11,6 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/internal/buildinfo"
@@ -51,11 +49,13 @@ func (f *otlpFlags) start(ctx context.Context, server *cmp.Server) (stop func(co
 		server.Log.Error(nil, "--otlp-address takes host:port, not a URL; no traces will be sent")
 		return func(context.Context) {}, nil
 	}
-	transport := credentials.NewTLS(nil)
+	// Only a URL's scheme both overrules OTEL_EXPORTER_OTLP_INSECURE and leaves
+	// the certificate variables in force.
+	transport := otlptracegrpc.WithEndpointURL("https://")
 	if f.insecure {
-		transport = insecure.NewCredentials()
+		transport = otlptracegrpc.WithInsecure()
 	}
-	options := []otlptracegrpc.Option{otlptracegrpc.WithEndpoint(f.address), otlptracegrpc.WithTLSCredentials(transport)}
+	options := []otlptracegrpc.Option{transport, otlptracegrpc.WithEndpoint(f.address)}
 	// An empty set would hide those of OTEL_EXPORTER_OTLP_HEADERS.
 	if headers := f.headers.parse(server.Log); len(headers) > 0 {
 		options = append(options, otlptracegrpc.WithHeaders(headers))
