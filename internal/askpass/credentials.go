@@ -96,5 +96,7 @@ func PasswordSpellings(username, password string) []string {
 	if password == "" {
 		return nil
 	}
-	return []string{password, url.QueryEscape(password), base64.StdEncoding.EncodeToString([]byte(username + ":" + password))}
+	// A form writes a space as +, and a URL as %20.
+	escaped := url.QueryEscape(password)
+	return []string{password, escaped, strings.ReplaceAll(escaped, "+", "%20"), base64.StdEncoding.EncodeToString([]byte(username + ":" + password))}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // ProgramName is the name under which this binary acts as the helper. A
@@ -27,7 +28,8 @@ func (c Credentials) Install(dir, repoURL string, otherHosts []string) (Credenti
 		return nil, fmt.Errorf("installing the askpass helper: %w", err)
 	}
 	hosts := slices.Clone(otherHosts)
-	if repo, err := url.Parse(repoURL); err == nil && repo.Host != "" {
+	// An IPv6 zone can hold spaces, which would smuggle more hosts into the list.
+	if repo, err := url.Parse(repoURL); err == nil && repo.Host != "" && !strings.ContainsFunc(repo.Host, unicode.IsSpace) {
 		hosts = append(hosts, repo.Scheme+"://"+repo.Host)
 	}
 	return append(slices.Clone(c), "GIT_ASKPASS="+helper, hostsVariable+"="+strings.Join(hosts, " ")), nil
@@ -53,23 +55,30 @@ func Answer(ctx context.Context, args, environ []string) (string, error) {
 	return password, err
 }
 
-// parsePrompt reads "Password for 'https://user@host/path': ". Older gits print
-// the user and path unescaped, so a URL can make either look like a host. Such a
-// prompt is refused, not guessed at.
+// parsePrompt reads "Password for 'https://user@host/path': ", in which Git LFS
+// uses double quotes. Older gits print the user and path unescaped, so a URL can
+// make either look like a host. Such a prompt is refused, not guessed at.
 func parsePrompt(prompt string) (question string, address *url.URL, err error) {
-	question, rest, _ := strings.Cut(prompt, " for '")
-	quoted, closed := strings.CutSuffix(strings.TrimRight(rest, ": "), "'")
+	question, rest, _ := strings.Cut(prompt, " for ")
+	quoted, closed := unquote(strings.TrimRight(rest, ": "))
 	scheme, location, _ := strings.Cut(quoted, "://")
 	if !closed || question != "Username" && question != "Password" {
-		return "", nil, errors.New("expected git's prompt for a user name or a password")
+		return "", nil, errors.New(`expected a prompt that names a host, such as "Password for 'https://host': "`)
 	}
 	at := strings.LastIndexByte(location, '@')
 	host, _, _ := strings.Cut(location[at+1:], "/")
 	address, err = url.Parse(scheme + "://" + host)
-	if err != nil || address.Host != host || host == "" || strings.Contains(location[:at+1], "/") {
+	if err != nil || address.Host != host || host == "" || strings.ContainsAny(location[:at+1], "/?#") {
 		return "", nil, errors.New("the host in git's prompt is ambiguous")
 	}
 	return question, address, nil
+}
+
+func unquote(text string) (inner string, quoted bool) {
+	if len(text) < 2 || text[0] != text[len(text)-1] || text[0] != '\'' && text[0] != '"' {
+		return "", false
+	}
+	return text[1 : len(text)-1], true
 }
 
 // allows compares scheme, host and port. A bare host means HTTPS.
