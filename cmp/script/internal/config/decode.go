@@ -6,9 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	yamlnode "go.yaml.in/yaml/v3"
@@ -30,36 +28,17 @@ func (s *Set) addText(from origin, text string, mustHoldPlugin, readByStock bool
 		}
 		// Values come from YAML 1.1 by way of JSON, exactly as in stock.
 		asJSON, err := yaml.YAMLToJSON([]byte(doc.text))
+		known := len(s.Findings)
 		if err == nil {
 			s.addDocument(at, doc.text, asJSON, readByStock && i == 0)
 		} else if mustHoldPlugin || strings.Contains(doc.text, pluginKind) {
 			s.addSyntaxError(at, doc.text, err)
 		}
+		s.blameNoBreakSpace(at, doc.text, known)
 	}
 	if mustHoldPlugin && len(s.Plugins)+len(s.Findings) == before {
 		s.fatal(from.at(1), "no document here is a "+pluginKind+", or a ConfigMap that holds one", "write kind: "+pluginKind)
 	}
-}
-
-var syntaxErrorLine = regexp.MustCompile(`^line (\d+): `)
-
-func (s *Set) addSyntaxError(from origin, text string, err error) {
-	problem, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
-	if match := syntaxErrorLine.FindStringSubmatch(problem); match != nil {
-		line, _ = strconv.Atoi(match[1])
-		problem = problem[len(match[0]):]
-	}
-	fix := "check the indentation and quotes at or just after this line"
-	for i, written := range strings.Split(text, "\n") {
-		if strings.ToValidUTF8(written, "") != written {
-			line, fix = i+1, "save the file as UTF-8"
-			break
-		}
-		if i+1 >= line && i <= line && strings.HasPrefix(strings.TrimLeft(written, " "), "\t") {
-			fix = "indent with spaces, not tabs"
-		}
-	}
-	s.fatal(from.at(line), "this is not valid YAML: "+problem, fix)
 }
 
 func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock bool) {

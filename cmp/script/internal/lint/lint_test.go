@@ -1,0 +1,123 @@
+package lint_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cmpkit/cmpkit/cmp/script/internal/config"
+	"github.com/cmpkit/cmpkit/cmp/script/internal/lint"
+)
+
+// document puts the lines of a spec from line 5 on.
+func document(name, spec string) string {
+	return "kind: ConfigManagementPlugin\nmetadata: {name: " + name + "}\nspec:\n  generate: {command: [cat]}\n  " + strings.ReplaceAll(spec, "\n", "\n  ") + "\n"
+}
+
+// assertFinding wants no finding, or one that holds a text.
+func assertFinding(t *testing.T, text, want string) {
+	t.Helper()
+	findings := lint.Check(config.Parse("f", []byte(text)))
+	if want == "" {
+		assert.Empty(t, findings, text)
+	} else if assert.Len(t, findings, 1, text) {
+		assert.Contains(t, findings[0].String(), want)
+		assert.False(t, findings[0].Fatal)
+	}
+}
+
+func TestPrograms(t *testing.T) {
+	plainFile := filepath.Join(t.TempDir(), "plain")
+	require.NoError(t, os.WriteFile(plainFile, nil, 0o644))
+	for spec, want := range map[string]string{
+		"init: {command: [no-such-tool]}":                   `f:5: spec.init.command runs "no-such-tool", which is not on PATH`,
+		"discover: {find: {command: [no-such-tool]}}":       "spec.discover.find.command runs",
+		"parameters: {dynamic: {command: [/no/such/tool]}}": "which is not there",
+		"init: {command: [" + plainFile + "]}":              "which is not executable",
+		"init: {command: [helm dependency build]}":          "make each word an item",
+		"init: {command: [./build]}":                        "set spec.preserveFileMode: true",
+		"init: {command: [./build]}\npreserveFileMode: yes": "",
+		"init: {args: [build]}":                             "spec.init.args is set without a command",
+		"discover: {find: {args: [x]}}":                     "spec.discover.find.args is set without a command",
+	} {
+		assertFinding(t, document("p", spec), want)
+	}
+}
+
+func TestPipelines(t *testing.T) {
+	for spec, want := range map[string]string{
+		"init:\n  command: [sh, -ec]\n  args:\n  - A=1 helm template | sed s/a/b/": `f:8: spec.init.args[0] pipes "helm" without pipefail`,
+		"init: {command: [env, sh, -c, 'a=$(helm | sed)']}":                        `spec.init.command[3] pipes "helm"`,
+		"init: {command: [sh, -c, '(a; b) | c']}":                                  "pipes a command",
+		"init: {command: [sh, -c, 'a | b; set -o pipefail']}":                      `pipes "a"`,
+		"init: {command: [sh, -c, 'set +o pipefail; a | b']}":                      `pipes "a"`,
+		"init: {command: [sh, -c, 'set -euo pipefail; a | b']}":                    "",
+		"init: {command: [sh, -eo, pipefail, -c, 'a | b']}":                        "",
+		"init: {command: [sh, -c, 'echo a | b']}":                                  "",
+		"init: {command: [cat, -c, 'a | b']}":                                      "",
+		"discover: {find: {command: [sh, -c, 'ls | grep a']}}":                     "",
+	} {
+		assertFinding(t, document("p", spec), want)
+	}
+}
+
+func TestDiscovery(t *testing.T) {
+	const silent = "spec.discover.find.command prints nothing"
+	for rule, want := range map[string]string{
+		"{fileName: a, find: {glob: b}}":                         "spec.discover.find.glob is never used, because spec.discover.fileName comes first",
+		"{find: {command: [ls], glob: b}}":                       "spec.discover.find.command is never used, because spec.discover.find.glob comes first",
+		"{fileName: '[a'}":                                       "is malformed",
+		"{find: {glob: '[z-a]*'}}":                               "is malformed",
+		"{fileName: '**/a'}":                                     "use spec.discover.find.glob",
+		"{fileName: '*.{a,b}'}":                                  "use spec.discover.find.glob",
+		"{find: {glob: '*.y?ml'}}":                               "takes ? for the character itself",
+		"{find: {command: [test, -f, a]}}":                       silent,
+		"{find: {command: [grep], args: [-rq, a]}}":              silent,
+		"{find: {command: [sh, -c, '[ -f a ] && exit 0']}}":      silent,
+		"{find: {command: [sh, -c, 'ls a >/dev/null 2>&1']}}":    silent,
+		"{find: {command: [sh, -c, 'ls | grep -q a']}}":          silent,
+		`{find: {command: [sh, -c, 'test -n "$(ls)"']}}`:         silent,
+		"{find: {command: [sh, -c, 'if ls; then exit 0; fi']}}":  "",
+		"{find: {command: [sh, -c, 'test -f a && echo found']}}": "",
+		"{find: {command: [sh, -c, 'ls a 2>/dev/null']}}":        "",
+		"{find: {command: [sh, find.sh]}}":                       "",
+	} {
+		assertFinding(t, document("p", "discover: "+rule), want)
+	}
+}
+
+func TestRuleHiddenByAnotherPlugin(t *testing.T) {
+	const hidden = "never wins, because a (f:11) is tried first"
+	for _, c := range []struct{ first, second, want string }{
+		{"{fileName: ./x}", "{fileName: x}", hidden},
+		{"{find: {glob: '**/x'}}", "{fileName: x}", hidden},
+		{"{fileName: '*'}", "{find: {glob: '**/x'}}", hidden},
+		{"{find: {command: [ls]}}", "{find: {command: [ls]}}", hidden},
+		{"{fileName: x}", "{find: {glob: '**/x'}}", ""},
+		{"{fileName: '*'}", "{fileName: ../x}", ""},
+		{"{}", "{fileName: x}", ""},
+	} {
+		assertFinding(t, document("b", "discover: "+c.second)+"---\n"+document("a", "discover: "+c.first), c.want)
+	}
+}
+
+func TestParameters(t *testing.T) {
+	for entry, want := range map[string]string{
+		"{name: b, array: [x]}":                                            "f:8: spec.parameters.static[1].array is a default that does not fit the collection type, string; set collectionType: array",
+		"{name: b, collectionType: map, string: x}":                        "static[1].string is a default that does not fit",
+		"{name: b, itemType: number, string: two}":                         `static[1].string holds "two", which is not a number`,
+		"{name: b, itemType: boolean, collectionType: map, map: {k: '2'}}": `static[1].map holds "2", which is not a boolean`,
+		"{name: b, itemType: number, collectionType: array, array: ['1']}": "",
+		"{name: b, itemType: number, string: '', array: []}":               "",
+		"{name: b, collectionType: list}":                                  "write string, array or map",
+		"{name: b, itemType: int}":                                         "write string, number or boolean",
+		"{title: B}":                                                       "static[1] has no name",
+		"{name: a}":                                                        `is "a", as on line 7`,
+	} {
+		assertFinding(t, document("p", "parameters:\n  static:\n  - name: a\n  - "+entry), want)
+	}
+}

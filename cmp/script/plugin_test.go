@@ -1,0 +1,166 @@
+package script_test
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/go-logr/logr"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/cmptest"
+	"github.com/cmpkit/cmpkit/cmp/script"
+	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/params"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func pluginYAML(name string, spec ...string) string {
+	return "kind: ConfigManagementPlugin\nmetadata: {name: " + name + "}\nspec:\n  " + strings.Join(spec, "\n  ") + "\n"
+}
+
+func recordingLogger() (logr.Logger, *rig.Log) {
+	log := new(rig.Log)
+	return logr.FromSlogHandler(slog.NewTextHandler(log, nil)), log
+}
+
+func newTester(t *testing.T, options script.Options, spec ...string) (*cmptest.Tester, *rig.Log) {
+	plugins, err := script.Parse(t.Context(), "plugin.yaml", []byte(pluginYAML("p", spec...)), options)
+	require.NoError(t, err)
+	tester := cmptest.New(t, plugins...)
+	var log *rig.Log
+	tester.Server.Log, log = recordingLogger()
+	return tester, log
+}
+
+const runsScript = "generate: {command: [sh, run.sh]}"
+
+func appWith(text string) cmp.Source {
+	source := cmptest.FS(fstest.MapFS{
+		"app/run.sh": {Data: []byte(text), Mode: 0o755},
+		"tools/tool": {Data: []byte("#!/bin/sh\necho 'kind: Tool'\n"), Mode: 0o755},
+	})
+	source.App.Path = "app"
+	return source
+}
+
+func TestConforms(t *testing.T) {
+	tester, _ := newTester(t, script.Options{}, "init: {command: [sh, -c, 'echo \"kind: A\" >>made']}", runsScript)
+	tester.Conform(appWith("cat made"))
+}
+
+func TestFailureLeadsWithPhaseStatusAndStderr(t *testing.T) {
+	tester, _ := newTester(t, script.Options{}, "generate: {command: [sh, -c, ': a page of script; seq 5000 >&2; echo the cause >&2; exit 3']}")
+	message := tester.RenderError(appWith("")).Error()
+	assert.Regexp(t, `(?s)^p: generate failed: sh: exit status 3: .*5000\nthe cause$`, message)
+	assert.NotContains(t, message, "a page of script")
+	assert.Less(t, len(message), 4200)
+}
+
+func TestPermissionDeniedSuggestsPreserveFileMode(t *testing.T) {
+	for command, suggests := range map[string]bool{
+		"[./run.sh]":                          true,
+		"[sh, -c, ./run.sh]":                  true,
+		"[sh, -c, 'cd .. && tools/tool']":     true,
+		"[env, ../tools/tool]":                true,
+		"[sh, -c, $CMPKIT_REPO_ROOT/tools/*]": true,
+		"[/dev/null]":                         false,
+		"[sh, -c, /dev/null]":                 false,
+		"[sh, -c, 'echo \"git@host:a/b: Permission denied (publickey)\" >&2; exit 1']": false,
+	} {
+		t.Run(command, func(t *testing.T) {
+			tester, _ := newTester(t, script.Options{}, "generate: {command: "+command+"}")
+			message := tester.RenderError(appWith("")).Error()
+			assert.Contains(t, strings.ToLower(message), "permission denied")
+			assert.Equal(t, suggests, strings.Contains(message, "preserveFileMode: true"), message)
+		})
+	}
+}
+
+func TestCommandsGetTheRepositoryRoot(t *testing.T) {
+	tester, _ := newTester(t, script.Options{}, runsScript, "preserveFileMode: true",
+		`discover: {find: {command: [sh, -c, 'ls "$CMPKIT_REPO_ROOT/tools"']}}`)
+	assert.Equal(t, cmp.Manifests{{"kind": "Tool"}}, tester.Render(appWith(`"$CMPKIT_REPO_ROOT/tools/tool"`)))
+}
+
+func TestStderrIsLoggedOnSuccessWithSecretsMasked(t *testing.T) {
+	t.Setenv("VAULT_TOKEN", "hvs.secret")
+	tester, log := newTester(t, script.Options{}, "init: {command: [sh, -c, 'echo using $VAULT_TOKEN >&2']}", runsScript)
+	tester.Render(appWith("echo deprecated >&2; echo 'kind: A'"))
+	assert.Contains(t, log.String(), `phase=init stderr="using ***"`)
+	assert.Contains(t, log.String(), "phase=generate stderr=deprecated")
+	assert.ErrorContains(t, tester.RenderError(appWith("echo $VAULT_TOKEN; echo why >&2")), `"***", not a Kubernetes object; its stderr: why`)
+	assert.NotContains(t, log.String(), "hvs.secret")
+}
+
+func TestLostOutputIsAWarning(t *testing.T) {
+	tester, log := newTester(t, script.Options{}, runsScript)
+	assert.Equal(t, cmp.Manifests{{"kind": "B"}}, tester.Render(appWith("echo 'kind: A'; echo 'kind: B'")))
+	assert.Regexp(t, `WARN.*a part of the output is lost.*line 2`, log.String())
+}
+
+func TestEmptyOutput(t *testing.T) {
+	app := appWith("echo no templates >&2")
+	tester, log := newTester(t, script.Options{}, runsScript)
+	assert.Empty(t, tester.Render(app))
+	assert.Regexp(t, `WARN.*printed no objects.*no templates`, log.String())
+
+	tester, _ = newTester(t, script.Options{FailOnEmpty: true}, runsScript)
+	assert.EqualError(t, tester.RenderError(app), "p: generate failed: the command printed no objects; its stderr: no templates")
+}
+
+func TestDefaults(t *testing.T) {
+	spec := []string{runsScript, "parameters:", "  static: [{name: colour, string: teal}, {name: tier, required: true}]",
+		`  dynamic: {command: [echo, '[{"name": "size", "string": "big"}]']}`}
+	app := appWith(`echo "kind: _$PARAM_COLOUR$PARAM_SIZE$PARAM_TIER"`)
+	tester, _ := newTester(t, script.Options{}, spec...)
+	assert.Equal(t, cmp.Manifests{{"kind": "_"}}, tester.Render(app))
+
+	tester, _ = newTester(t, script.Options{ApplyDefaults: true}, spec...)
+	assert.ErrorContains(t, tester.RenderError(app), "tier")
+	app.Params = params.Values{params.String("tier", "gold")}
+	assert.Equal(t, cmp.Manifests{{"kind": "_tealbiggold"}}, tester.Render(app))
+}
+
+func TestExecTimeout(t *testing.T) {
+	t.Setenv("ARGOCD_EXEC_TIMEOUT", "1ms")
+	tester, _ := newTester(t, script.Options{}, runsScript)
+	assert.Len(t, tester.Render(appWith("sleep 0.1; echo 'kind: A'")), 1)
+
+	tester, _ = newTester(t, script.Options{UseExecTimeout: true}, runsScript)
+	err := tester.RenderError(appWith("exec sleep 600"))
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.ErrorContains(t, err, "ARGOCD_EXEC_TIMEOUT")
+}
+
+func TestACommandsGroupEndsWhenItReturns(t *testing.T) {
+	tester, _ := newTester(t, script.Options{}, runsScript, "init: {command: [sh, -c], args: ['"+
+		`(trap "touch ended; exit" TERM; touch ready; sleep 600 & wait) >/dev/null 2>&1 & until test -e ready; do sleep 0.01; done`+"']}")
+	assert.Equal(t, cmp.Manifests{{"kind": "ended"}}, tester.Render(appWith(`echo "kind: $(ls ended)"`)))
+}
+
+func TestOnlyACommandUnpacksForDiscovery(t *testing.T) {
+	for rule, unpacks := range map[string]bool{
+		"{fileName: '../*/tool'}": false, "{find: {glob: '../**/tool'}}": false, "{find: {command: [ls]}}": true,
+	} {
+		t.Run(rule, func(t *testing.T) {
+			tester, _ := newTester(t, script.Options{}, runsScript, "discover: "+rule)
+			assert.True(t, tester.Match(appWith("")).Matched)
+
+			notADirectory := filepath.Join(t.TempDir(), "file")
+			require.NoError(t, os.WriteFile(notADirectory, nil, 0o644))
+			verdicts, err := (&cmp.Server{Plugins: tester.Server.Plugins, WorkDir: notADirectory}).Discover(t.Context(), appWith(""))
+			require.NoError(t, err)
+			assert.Equal(t, unpacks, verdicts[0].Err != nil, verdicts[0].Err)
+			assert.Equal(t, !unpacks, verdicts[0].Matched)
+		})
+	}
+}
