@@ -79,7 +79,9 @@ type Definition struct {
 	// disk. By default no file is executable.
 	PreserveFileMode bool
 	// RawParameters hands over the parameters as Argo CD sent them: Parameters is
-	// not called before Init, no default is applied, and none is required.
+	// not called before Init, no default is applied, and none is required. Set it
+	// too if Parameters is slow, or announces suggestions that are not defaults;
+	// [params.Decode] still applies those of its struct.
 	RawParameters bool
 	// Isolated runs Parameters, Init and Generate in worker processes, which are
 	// killed on a deadline or a memory limit. Set it if an app's files can make

@@ -82,7 +82,8 @@ func (r *Request) TempDir() (string, error) { return r.call.TempDir() }
 
 // CacheDir returns a directory that outlives the request. Requests share it,
 // concurrently and across processes, if they have the same plugin, project and
-// repository URL. The plugin bounds its size, and must cope with finding it empty.
+// repository URL; where Argo CD sends no project, only if they are for the same
+// app. Between requests it may be emptied: see [Server.MaxCache].
 func (r *Request) CacheDir() (string, error) { return r.call.CacheDir() }
 
 // Command returns a command that runs in [Request.Dir]. Its environment is the

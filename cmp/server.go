@@ -48,6 +48,9 @@ type Server struct {
 	WorkDir string
 	// CacheDir holds each [Request.CacheDir]. Empty means a directory in WorkDir.
 	CacheDir string
+	// MaxCache bounds CacheDir, in bytes. Each minute, past it, the caches that
+	// have been unused for longest are deleted. Zero means 1 GiB.
+	MaxCache int64
 	// GitCredentialHosts may be given an app's git credentials, besides the host of
 	// its own repository. An entry is host[:port] for HTTPS, or scheme://host[:port].
 	GitCredentialHosts []string
@@ -101,7 +104,7 @@ func (s *Server) withEngine(use func(*engine.Engine) error) error {
 	}
 	e, err := engine.New(engine.Config{
 		Plugins: plugins, Log: s.logger(), Observe: s.observe, HasRoles: rolesHandled.Load(),
-		WorkDir: s.WorkDir, CacheDir: s.CacheDir, GitHosts: s.GitCredentialHosts,
+		WorkDir: s.WorkDir, CacheDir: s.CacheDir, MaxCache: s.MaxCache, GitHosts: s.GitCredentialHosts,
 		Limits: s.Limits, MaxReply: s.MaxReply, Memory: s.ArchiveMemory, Timeout: s.Timeout,
 		Concurrency: s.Concurrency, Workers: s.Workers, WorkerMemory: s.WorkerMemory,
 	})

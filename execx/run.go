@@ -52,6 +52,7 @@ func (c *Cmd) run(ctx context.Context) (result Result, exitCode int, err error) 
 	}
 
 	// The child is killed if the thread that started it ends, so keep that one.
+	// A caller may also have confined its thread, for the child to inherit.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	child, err := c.start(limits.maxOutput, abort)

@@ -20,6 +20,8 @@ jobs:
           cache-dependency-path: "**/go.sum"
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update
+      - name: Let the fault tests make user namespaces
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make tools
       - run: make check-generated
       - run: make lint

@@ -35,6 +35,7 @@ type Call struct {
 
 	mu          sync.Mutex
 	closed      bool
+	cache       *os.File
 	ranCommands bool
 	credentials askpass.Credentials
 	secrets     []string
@@ -76,6 +77,9 @@ func (c *Call) close() {
 	c.closed = true
 	if root := c.disk.Load(); root != nil {
 		_ = root.Close()
+	}
+	if c.cache != nil {
+		_ = c.cache.Close()
 	}
 	if c.ranCommands {
 		c.daemons.release()

@@ -27,6 +27,7 @@ type Config struct {
 	WorkDir, CacheDir string
 	Limits            stream.Limits
 	Memory, MaxReply  int64
+	MaxCache          int64
 	Timeout           time.Duration
 	Concurrency       int
 	Workers           int
@@ -38,6 +39,7 @@ type Config struct {
 }
 
 const (
+	defaultMaxCache     = 1 * units.GiB
 	defaultWorkerMemory = 1 * units.GiB
 	leastWorkerMemory   = 128 * units.MiB
 )
@@ -45,7 +47,7 @@ const (
 // withDefaults fills the zeros. A container's memory goes a quarter to archives,
 // half to workers, and the rest to the heap and to commands.
 func (c Config) withDefaults(containerMemory int64) (Config, error) {
-	if min(c.Limits.MaxPacked, c.Limits.MaxUnpacked, int64(c.Limits.MaxEntries), c.MaxReply, int64(c.Timeout),
+	if min(c.Limits.MaxPacked, c.Limits.MaxUnpacked, int64(c.Limits.MaxEntries), c.MaxReply, c.MaxCache, int64(c.Timeout),
 		int64(c.Concurrency), int64(c.Workers), c.WorkerMemory) < 0 {
 		return c, errors.New("a limit, count or timeout is negative; zero means the default")
 	}
@@ -54,6 +56,7 @@ func (c Config) withDefaults(containerMemory int64) (Config, error) {
 	}
 	c.WorkDir = cmp.Or(c.WorkDir, os.Getenv("ARGOCD_CMP_WORKDIR"), os.TempDir())
 	c.CacheDir = cmp.Or(c.CacheDir, filepath.Join(c.WorkDir, "cmpkit-cache-"+strconv.Itoa(os.Getuid())))
+	c.MaxCache = cmp.Or(c.MaxCache, defaultMaxCache)
 	// Commands mostly wait, on the network or on each other.
 	c.Concurrency = cmp.Or(c.Concurrency, max(16, 4*runtime.GOMAXPROCS(0)))
 	if c.MaxReply == 0 {

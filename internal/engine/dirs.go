@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -82,15 +80,23 @@ func (c *Call) Dir(ctx context.Context) (string, error) {
 
 // CacheDir returns the directory of this plugin, project and repository.
 func (c *Call) CacheDir() (string, error) {
-	scope := sha256.Sum256(fmt.Appendf(nil, "%q %q", c.Variable("ARGOCD_APP_PROJECT_NAME"), c.Variable("ARGOCD_APP_SOURCE_REPO_URL")))
-	dir, err := filepath.Abs(filepath.Join(c.job.CacheDir, c.plugin.ID, hex.EncodeToString(scope[:16])))
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return "", errFinished
 	}
-	if err != nil {
-		return "", fmt.Errorf("the cache directory is not usable (see --cache-dir): %w", err)
+	if c.cache == nil {
+		scope := []string{c.plugin.ID, c.Variable("ARGOCD_APP_SOURCE_REPO_URL"), c.Variable("ARGOCD_APP_PROJECT_NAME")}
+		if scope[2] == "" {
+			// Argo CD has not said whose app this is, so it shares with no other.
+			scope = append(scope, c.Variable("ARGOCD_APP_NAME"))
+		}
+		var err error
+		if c.cache, err = workdir.Cache(c.job.CacheDir).Open(scope); err != nil {
+			return "", fmt.Errorf("the cache directory is not usable (see --cache-dir): %w", err)
+		}
 	}
-	return dir, nil
+	return c.cache.Name(), nil
 }
 
 // Repo returns the repository: the archive, or the disk once it is written.

@@ -22,6 +22,8 @@ import (
 // context is not waited for any longer.
 const closeWait = execx.DefaultKillAfter + 2*time.Second
 
+const trimEvery = time.Minute
+
 // An Upload is a header, then an archive.
 type Upload interface {
 	Header() (stream.Header, error)
@@ -40,6 +42,7 @@ type Engine struct {
 	matching, rendering *gate
 	sidecarSecrets      func() []string
 	calls               sync.WaitGroup
+	stopTrimming        func()
 }
 
 // New returns an engine, which must be closed.
@@ -53,6 +56,7 @@ func New(config Config) (*Engine, error) {
 	}
 	return &Engine{
 		config:         config,
+		stopTrimming:   func() {},
 		store:          &stream.Store{Limits: config.Limits, Memory: config.Memory, SpillDir: config.WorkDir},
 		work:           workdir.New(config.WorkDir),
 		daemons:        newDaemons(newMarker()),
@@ -72,15 +76,32 @@ func (e *Engine) Warm() error {
 	if _, err := e.work.Path(); err != nil {
 		e.config.Log.Warn("only requests that stay in memory can succeed", "error", err)
 	}
+	ctx, stop := context.WithCancel(context.Background())
+	e.stopTrimming = stop
+	e.calls.Go(func() { e.trimCache(ctx) })
 	if e.config.isolates() {
 		return e.workers.warm()
 	}
 	return nil
 }
 
+func (e *Engine) trimCache(ctx context.Context) {
+	for {
+		if err := workdir.Cache(e.config.CacheDir).Trim(ctx, e.config.MaxCache); err != nil && ctx.Err() == nil {
+			e.config.Log.Warn("could not trim the cache directory", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(trimEvery):
+		}
+	}
+}
+
 // Close ends the workers and deletes the engine's files. No request may start
 // once it is called.
 func (e *Engine) Close() error {
+	e.stopTrimming()
 	finished := make(chan struct{})
 	go func() {
 		e.calls.Wait()

@@ -61,7 +61,7 @@ func process[T any](ctx context.Context, r *request, upload Upload, work func(co
 	r.trace.stopAt(ctx)
 	var none T
 	if err := r.receive(ctx, upload); err != nil {
-		if ctx.Err() != nil {
+		if errors.Is(err, ctx.Err()) {
 			return none, budget.explain(ctx, r.trace.snapshot(), nil)
 		}
 		return none, &refusal{err}

@@ -82,7 +82,15 @@ func number(text string) (any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the number %.40s is out of range", text)
 	}
-	return fraction, nil
+	return wholeIfExact(fraction), nil
+}
+
+// wholeIfExact turns 1.0 into 1, as the trip through Argo CD does.
+func wholeIfExact(number float64) any {
+	if number == math.Trunc(number) && math.Abs(number) <= 1<<53 {
+		return int64(number)
+	}
+	return number
 }
 
 // countMembers counts the colons outside strings in valid JSON.

@@ -206,6 +206,7 @@ func fromYAML(value any, depth int, doc *document) (_ any, err error) {
 		if math.IsInf(typed, 0) || math.IsNaN(typed) {
 			return nil, fmt.Errorf("JSON has no number %v; quote it", typed)
 		}
+		return wholeIfExact(typed), nil
 	case string:
 		if valid := validText(typed, doc); valid != typed {
 			return valid, nil

@@ -6,10 +6,11 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // MemoryLimit returns the container's memory limit in bytes, or zero.
-func MemoryLimit() int64 { return memoryLimit(os.DirFS("/")) }
+var MemoryLimit = sync.OnceValue(func() int64 { return memoryLimit(os.DirFS("/")) })
 
 // memoryLimit takes the lowest limit of our control group and those above it.
 func memoryLimit(root fs.FS) int64 {

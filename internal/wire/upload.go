@@ -1,12 +1,15 @@
 package wire
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/cmpkit/cmpkit/stream"
 )
@@ -22,7 +25,7 @@ type Upload struct {
 // stream is drained, since the repo server never sees an earlier reply.
 func (u *Upload) Header() (stream.Header, error) {
 	var first AppStreamRequest
-	if err := u.messages.RecvMsg(&first); err != nil {
+	if err := u.receive(&first); err != nil {
 		return stream.Header{}, fmt.Errorf("the upload ended before its metadata: %w", err)
 	}
 	metadata := first.GetMetadata()
@@ -50,7 +53,7 @@ func (u *Upload) Read(p []byte) (int, error) {
 			return 0, u.end
 		}
 		var next AppStreamRequest
-		if u.end = u.messages.RecvMsg(&next); u.end == nil && next.GetFile() == nil {
+		if u.end = u.receive(&next); u.end == nil && next.GetFile() == nil {
 			u.drain()
 			u.end = errors.New("the upload holds a message that is not a file chunk")
 		}
@@ -59,6 +62,18 @@ func (u *Upload) Read(p []byte) (int, error) {
 	n := copy(p, u.unread)
 	u.unread = u.unread[n:]
 	return n, nil
+}
+
+// receive reports the end of the call as its context does.
+func (u *Upload) receive(message *AppStreamRequest) error {
+	switch err := u.messages.RecvMsg(message); status.Code(err) {
+	case codes.Canceled:
+		return context.Canceled
+	case codes.DeadlineExceeded:
+		return context.DeadlineExceeded
+	default:
+		return err
+	}
 }
 
 func (u *Upload) drain() {

@@ -2,7 +2,14 @@
 
 package workdir
 
-import "os"
+import (
+	"errors"
+	"os"
+)
+
+func lockShared(*os.File) error { return nil }
+
+func tryLock(*os.File) error { return errors.ErrUnsupported }
 
 func createLocked(name string) (*os.File, error) { return os.Create(name) }
 

@@ -33,6 +33,8 @@ func isAbandoned(lock string) bool {
 	return tryLock(file) == nil
 }
 
+func lockShared(file *os.File) error { return syscall.Flock(int(file.Fd()), syscall.LOCK_SH) }
+
 func tryLock(file *os.File) error {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 }
