@@ -3,7 +3,8 @@ package main
 
 import (
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/telemetry"
 	"github.com/cmpkit/cmpkit/examples/cue"
 )
 
-func main() { cmp.Main(cue.Definition()) }
+func main() { cmp.Main(cue.Definition(), telemetry.Extension()) }

@@ -3,7 +3,8 @@ package main
 
 import (
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/telemetry"
 	"github.com/cmpkit/cmpkit/examples/envsubst"
 )
 
-func main() { cmp.Main(envsubst.Definition()) }
+func main() { cmp.Main(envsubst.Definition(), telemetry.Extension()) }

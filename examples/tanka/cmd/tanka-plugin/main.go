@@ -3,7 +3,8 @@ package main
 
 import (
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/telemetry"
 	"github.com/cmpkit/cmpkit/examples/tanka"
 )
 
-func main() { cmp.Main(tanka.Definition()) }
+func main() { cmp.Main(tanka.Definition(), telemetry.Extension()) }

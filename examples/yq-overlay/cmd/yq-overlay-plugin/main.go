@@ -3,7 +3,8 @@ package main
 
 import (
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/telemetry"
 	yqoverlay "github.com/cmpkit/cmpkit/examples/yq-overlay"
 )
 
-func main() { cmp.Main(yqoverlay.Definition()) }
+func main() { cmp.Main(yqoverlay.Definition(), telemetry.Extension()) }
