@@ -15,8 +15,9 @@ type Extension struct {
 	// Flags declares flags. Each can also be set by a variable: ARGOCD_CMP_SERVER_
 	// and its name in capitals, with _ for -.
 	Flags func(flags *flag.FlagSet)
-	// Plugins is called once the flags are parsed, in a worker process too. Its
-	// plugins take the extension's place in the order. ctx carries the logger.
+	// Plugins is called once the flags are parsed, in a worker process and for each
+	// health probe too, so it should be quick. Its plugins take the extension's
+	// place in the order. ctx carries the logger.
 	Plugins func(ctx context.Context) ([]Definition, error)
 	// Start is called before the server serves, and may change its fields. The
 	// function that it returns, if not nil, is called once the server has stopped.
@@ -32,8 +33,8 @@ type Subcommand struct {
 	Args string
 	// Help is a one-line summary, then optionally a blank line and more.
 	Help string
-	// Run gets the arguments that are not flags. An error is printed, and makes the
-	// exit status 1.
+	// Run gets the arguments that are not flags. No plugin has been loaded. An error
+	// is printed, and makes the exit status 1.
 	Run func(ctx context.Context, args []string, stdout io.Writer) error
 }
 

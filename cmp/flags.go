@@ -1,13 +1,6 @@
 package cmp
 
 import (
-	"fmt"
-	"io"
-	"log/slog"
-	"os"
-	"strings"
-
-	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
 
 	"github.com/cmpkit/cmpkit/internal/sidecar"
@@ -15,20 +8,21 @@ import (
 	"github.com/cmpkit/cmpkit/stream"
 )
 
-// flagVariablePrefix is the stock sidecar's.
-const flagVariablePrefix = "ARGOCD_CMP_SERVER_"
-
 func (s *Server) declareFlags(flags *pflag.FlagSet) {
 	size := func(into *int64, name string, value int64, usage string) {
 		*into = value
 		flags.Var((*units.Bytes)(into), name, usage)
+		if value == 0 {
+			// The usage text gives the default, and pflag leaves out this one.
+			flags.Lookup(name).DefValue = "0"
+		}
 	}
 	flags.StringVar(&s.SocketDir, "socket-dir", "", "directory for the sockets (default $ARGOCD_PLUGINSOCKFILEPATH, else /home/argocd/cmp-server/plugins)")
 	flags.StringVar(&s.RouterName, "router-name", "", "name of the discovery socket (default: the first discovering plugin's, plus .auto)")
 	flags.BoolVar(&s.SocketPerPlugin, "socket-per-plugin", false, "do discovery on each plugin's own socket, as the stock sidecar does")
 	flags.BoolVar(&s.FailOpen, "fail-open", false, "let Argo CD render an app without a plugin when a match cannot be decided")
 	flags.StringVar(&s.WorkDir, "work-dir", "", "directory for temporary files (default $ARGOCD_CMP_WORKDIR, else the system's)")
-	flags.StringVar(&s.CacheDir, "cache-dir", "", "directory for plugins' caches (default: in the work directory)")
+	flags.StringVar(&s.CacheDir, "cache-dir", "", "directory for plugins' caches (default: in the work directory when serving, else in the user's cache directory)")
 	flags.StringSliceVar(&s.GitCredentialHosts, "git-credential-hosts", nil, "hosts that may get an app's git credentials, besides its own repository's")
 	size(&s.Limits.MaxPacked, "max-packed", stream.DefaultMaxPacked, "largest upload")
 	size(&s.Limits.MaxUnpacked, "max-unpacked", stream.DefaultMaxUnpacked, "largest repository, unpacked")
@@ -41,37 +35,4 @@ func (s *Server) declareFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&s.Timeout, "timeout", 0, "longest request (default: only Argo CD's deadline)")
 	flags.DurationVar(&s.StallTimeout, "stall-timeout", sidecar.DefaultStallTimeout, "longest that an upload may stand still")
 	flags.DurationVar(&s.ShutdownTimeout, "shutdown-timeout", sidecar.DefaultShutdownTimeout, "longest wait for requests in flight on SIGTERM")
-}
-
-// setFromEnvironment gives each flag that was not passed its variable's value.
-func setFromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		variable := flagVariablePrefix + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if text := os.Getenv(variable); text != "" && !f.Changed && err == nil {
-			if err = f.Value.Set(text); err != nil {
-				err = fmt.Errorf("%s: %w", variable, err)
-			}
-		}
-	})
-	return err
-}
-
-func newLogger(to io.Writer, format, level string) (logr.Logger, error) {
-	levels := map[string]slog.Level{
-		"trace": slog.LevelDebug - 4, "debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn,
-		"warning": slog.LevelWarn, "error": slog.LevelError, "fatal": slog.LevelError + 4, "panic": slog.LevelError + 4,
-	}
-	least, known := levels[strings.ToLower(level)]
-	if !known {
-		return logr.Logger{}, fmt.Errorf("--loglevel is %q, not debug, info, warn or error", level)
-	}
-	options := &slog.HandlerOptions{Level: least}
-	switch strings.ToLower(format) {
-	case "json":
-		return logr.FromSlogHandler(slog.NewJSONHandler(to, options)), nil
-	case "text":
-		return logr.FromSlogHandler(slog.NewTextHandler(to, options)), nil
-	default:
-		return logr.Logger{}, fmt.Errorf("--logformat is %q, not json or text", format)
-	}
 }

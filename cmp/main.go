@@ -4,22 +4,26 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/spf13/pflag"
 
+	"github.com/cmpkit/cmpkit/internal/cli"
+	"github.com/cmpkit/cmpkit/internal/engine"
 	"github.com/cmpkit/cmpkit/internal/proc"
+	"github.com/cmpkit/cmpkit/internal/sidecar"
 )
 
+// stopTimeout bounds each extension's clearing up.
+const stopTimeout = 5 * time.Second
+
 // Main is the whole of a plugin binary's main function, and does not return.
-// With no arguments it serves until SIGTERM; "render DIR" prints an app's
-// manifests. As a container's process 1 it also reaps orphans.
+// With no arguments it serves until SIGTERM. Its commands render, discover and
+// params run the plugins on a directory; health and version are for operators.
+// As a container's process 1 it also reaps orphans.
 //
 // Plugins are matched in the order of the parts.
 func Main(parts ...Part) {
@@ -32,82 +36,94 @@ func Main(parts ...Part) {
 		os.Exit(status)
 	}
 	proc.TuneCollector()
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	// A second signal ends the program at once.
-	context.AfterFunc(ctx, stop)
-	exitRole(runMain(ctx, parts))
+	os.Exit(newBinary(parts).Run(cli.UntilSignal(), os.Args[1:]))
 }
 
-func runMain(ctx context.Context, parts []Part) (err error) {
-	server := new(Server)
-	flags := pflag.NewFlagSet(filepath.Base(os.Args[0]), pflag.ExitOnError)
-	server.declareFlags(flags)
-	format := flags.String("logformat", "json", "json or text")
-	level := flags.String("loglevel", "info", "debug, info, warn or error")
-	added := flag.NewFlagSet("", flag.ContinueOnError)
-	for _, part := range parts {
-		if declare := part.extension().Flags; declare != nil {
-			declare(added)
-		}
-	}
-	flags.AddGoFlagSet(added)
-	if err := errors.Join(flags.Parse(os.Args[1:]), setFromEnvironment(flags)); err != nil {
-		return err
-	}
-	if server.Log, err = newLogger(os.Stderr, *format, *level); err != nil {
-		return err
-	}
-	ctx = logr.NewContext(ctx, server.Log)
-	for _, part := range parts {
-		for _, command := range part.extension().Subcommands {
-			if command.Name == flags.Arg(0) {
-				return command.Run(ctx, flags.Args()[1:], os.Stdout)
-			}
-		}
+func newBinary(parts []Part) *cli.Binary {
+	main := new(mainServer)
+	name := filepath.Base(os.Args[0])
+	binary := &cli.Binary{
+		Console: cli.Standard(), Name: strings.TrimSuffix(name, ".exe"), Worker: name == engine.WorkerName,
+		Server: main, ServerFlags: main.server.declareFlags, AddedFlags: flag.NewFlagSet("", flag.ContinueOnError),
 	}
 	for _, part := range parts {
-		if load := part.extension().Plugins; load != nil {
-			plugins, err := load(ctx)
-			if err != nil {
-				return err
-			}
-			server.Plugins = append(server.Plugins, plugins...)
+		extension := part.extension()
+		main.extensions = append(main.extensions, extension)
+		if extension.Flags != nil {
+			extension.Flags(binary.AddedFlags)
+		}
+		for _, sub := range extension.Subcommands {
+			binary.AddedCommands = append(binary.AddedCommands, cli.Command{
+				Name: sub.Name, Args: sub.Args, Help: sub.Help,
+				Run: func(ctx context.Context, args []string) error { return sub.Run(ctx, args, binary.Out) },
+			})
 		}
 	}
-	RunRole(server.Plugins...)
-	switch {
-	case flags.NArg() == 0:
-		return serve(ctx, server, parts)
-	case flags.NArg() == 2 && flags.Arg(0) == "render":
-		manifests, err := server.Render(ctx, Source{Repo: os.DirFS(flags.Arg(1)), App: App{Name: filepath.Base(flags.Arg(1)), Namespace: "default"}})
+	return binary
+}
+
+// A mainServer is the command line's way to a [Server].
+type mainServer struct {
+	server     Server
+	extensions []Extension
+}
+
+func (m *mainServer) Load(ctx context.Context) error {
+	m.server.Log = logr.FromContextOrDiscard(ctx)
+	for _, extension := range m.extensions {
+		if extension.Plugins == nil {
+			continue
+		}
+		plugins, err := extension.Plugins(ctx)
 		if err != nil {
 			return err
 		}
-		text, err := manifests.YAML()
-		_, _ = os.Stdout.Write(text)
-		return err
-	default:
-		return fmt.Errorf("unknown command %q", flags.Args())
+		m.server.Plugins = append(m.server.Plugins, plugins...)
 	}
+	RunRole(m.server.Plugins...)
+	return nil
 }
 
-func serve(ctx context.Context, server *Server, parts []Part) (err error) {
-	for _, part := range parts {
-		start := part.extension().Start
-		if start == nil {
+func (m *mainServer) Serve(ctx context.Context) (err error) {
+	for _, extension := range m.extensions {
+		if extension.Start == nil {
 			continue
 		}
-		stop, startErr := start(ctx, server)
+		stop, startErr := extension.Start(ctx, &m.server)
 		if startErr != nil {
 			return startErr
 		}
 		if stop != nil {
 			defer func() {
-				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 				defer cancel()
 				err = errors.Join(err, stop(ctx))
 			}()
 		}
 	}
-	return server.Serve(ctx)
+	return m.server.Serve(ctx)
+}
+
+func (m *mainServer) Sockets() ([]sidecar.Socket, error) {
+	plugins, err := enginePlugins(m.server.Plugins)
+	if err != nil {
+		return nil, err
+	}
+	return m.server.sidecarConfig().Sockets(plugins)
+}
+
+func (m *mainServer) WithEngine(tell func(engine.Phase), use func(*engine.Engine) error) error {
+	// What a plugin prints must not end up among the manifests.
+	os.Stdout = os.Stderr
+	if m.server.CacheDir == "" {
+		m.server.CacheDir = cli.UserCacheDir()
+	}
+	m.server.Observers = append(m.server.Observers, func(ctx context.Context, _ string) (context.Context, func(Report)) {
+		return ctx, func(report Report) {
+			for _, phase := range report.Phases {
+				tell(engine.Phase(phase))
+			}
+		}
+	})
+	return m.server.withEngine(use)
 }
