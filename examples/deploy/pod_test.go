@@ -117,6 +117,7 @@ func (c localContainer) start(moreArgs ...string) *rig.Process {
 	require.False(t, c.passes(c.StartupProbe), "the startup probe passes with no server")
 	process := rig.Start(t, c.main(moreArgs...))
 	rig.Await(t, c.Name+"'s startup probe", func() bool { return process.Exited() || c.passes(c.StartupProbe) })
+	require.False(t, process.Exited(), "%s exited", c.Name)
 	assert.True(t, c.passes(c.ReadinessProbe), "readiness")
 	assert.True(t, c.passes(c.LivenessProbe), "liveness")
 	return process
