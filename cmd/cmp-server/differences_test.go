@@ -58,6 +58,15 @@ func TestIntendedDifferencesInOutput(t *testing.T) {
 	assert.ErrorContains(t, err, "items[0]: the object has no kind")
 }
 
+func TestIntendedDifferenceInBackgroundChildren(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, reportSpec, "init: {command: [sh, init.sh]}")
+	app := probe(t, "test -e ended && echo ended || echo running", tree("app/init.sh="+
+		`(trap "touch ended; exit" TERM; touch ready; sleep 60 & wait) >/dev/null 2>&1 & until test -e ready; do sleep 0.01; done`))
+	assert.Equal(t, "running", p.stock.report(t, app))
+	assert.Equal(t, "ended", p.ours.report(t, app))
+}
+
 func TestIntendedDifferencesInDiscovery(t *testing.T) {
 	t.Parallel()
 	type answer struct{ matched, failed bool }

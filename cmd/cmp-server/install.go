@@ -15,7 +15,7 @@ const installedName = "cmp-server"
 
 var installCommand = cmp.Subcommand{
 	Name: "install", Args: "DIR",
-	Help: "Copy this binary to DIR/" + installedName + "\n\n" +
+	Help: "Copy this binary to DIR/" + installedName + ".\n\n" +
 		"An init container can deliver it this way from an image that has no cp.",
 	Run: func(_ context.Context, args []string, stdout io.Writer) error {
 		if len(args) != 1 {

@@ -33,7 +33,7 @@ func (e *extension) hooks() cmp.Extension {
 		Plugins: e.load,
 		Subcommands: []cmp.Subcommand{{
 			Name: "validate", Args: "[PATH...]", Run: e.validate,
-			Help: "Report mistakes in plugin.yaml files\n\n" +
+			Help: "Report mistakes in plugin.yaml files.\n\n" +
 				"Each PATH is a file or a directory; the default is --config-dir-path. Programs\n" +
 				"are looked for on this PATH, so run it in the sidecar's image. The exit status\n" +
 				"is 1 if there is any mistake.",

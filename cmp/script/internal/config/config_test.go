@@ -54,6 +54,9 @@ func TestFindings(t *testing.T) {
 		{sound + "  discover:\n    fileName: *yaml", "f:8: this is not valid YAML: unknown anchor 'yaml' referenced; quote a pattern that starts with *"},
 		{edit("  name", "\u00a0\u00a0name"), "f:3: this line has a no-break space outside a value; replace it with a plain space"},
 
+		{"```yaml\n" + sound + "```", "f:1: this is not valid YAML: found character that cannot start any token; remove the Markdown fence"},
+
+		{"kind: Secret", `f:1: no document here is a ConfigManagementPlugin, or a ConfigMap that holds one (the kinds are ["Secret"]); write kind: ConfigManagementPlugin`},
 		{edit("Plugin", "Plugins"), `f:1: kind is "ConfigManagementPlugins"; write kind: ConfigManagementPlugin`},
 		{edit("name: p", "labels: {}"), "f:2: metadata.name is missing; give the plugin a name"},
 		{edit("name: p", "name: a/b"), `f:3: "a/b" cannot name a socket file; use letters, digits, dots and dashes in the name and version`},
@@ -82,7 +85,7 @@ func TestLinesAreTheFilesOwn(t *testing.T) {
 		"kind: Other\n---\n# about\n" + mistaken:                                      "f:10:",
 		"\ufeff" + strings.ReplaceAll("---\n"+mistaken, "\n", "\r\n"):                 "f:8:",
 		"kind: Other\n---\nkind: ConfigMap\ndata:\n  plugin.yaml: |\n" + indented:     "f:12:",
-		"kind: ConfigMap\ndata:\n  a.yaml: |-\n    kind: Other\n    ---\n" + indented: "f:12:",
+		"kind: configmap\ndata:\n  a.yaml: |-\n    kind: Other\n    ---\n" + indented: "f:12:",
 		"kind: ConfigMap\ndata:\n  a.yaml: " + strconv.Quote("---\n"+mistaken):        "f:3:",
 	} {
 		found := findings(text)

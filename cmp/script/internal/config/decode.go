@@ -21,6 +21,7 @@ func (s *Set) addFile(name string, data []byte, mustHoldPlugin bool) {
 // text about something else, such as a chart's values, is passed over.
 func (s *Set) addText(from origin, text string, mustHoldPlugin, readByStock bool) {
 	before := len(s.Plugins) + len(s.Findings)
+	var kinds []string
 	for i, doc := range splitDocuments(text) {
 		at := from
 		if !from.folded {
@@ -30,18 +31,22 @@ func (s *Set) addText(from origin, text string, mustHoldPlugin, readByStock bool
 		asJSON, err := yaml.YAMLToJSON([]byte(doc.text))
 		known := len(s.Findings)
 		if err == nil {
-			s.addDocument(at, doc.text, asJSON, readByStock && i == 0)
+			kinds = append(kinds, s.addDocument(at, doc.text, asJSON, readByStock && i == 0))
 		} else if mustHoldPlugin || strings.Contains(doc.text, pluginKind) {
 			s.addSyntaxError(at, doc.text, err)
 		}
 		s.blameNoBreakSpace(at, doc.text, known)
 	}
 	if mustHoldPlugin && len(s.Plugins)+len(s.Findings) == before {
-		s.fatal(from.at(1), "no document here is a "+pluginKind+", or a ConfigMap that holds one", "write kind: "+pluginKind)
+		problem := "no document here is a " + pluginKind + ", or a ConfigMap that holds one"
+		if kinds = slices.DeleteFunc(kinds, func(kind string) bool { return kind == "" }); len(kinds) > 0 {
+			problem += fmt.Sprintf(" (the kinds are %q)", kinds)
+		}
+		s.fatal(from.at(1), problem, "write kind: "+pluginKind)
 	}
 }
 
-func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock bool) {
+func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock bool) (kind string) {
 	var outline struct {
 		Kind string
 		Spec struct{ Generate json.RawMessage }
@@ -57,11 +62,12 @@ func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock b
 		root = tree.Content[0]
 	}
 	switch {
-	case outline.Kind == "ConfigMap":
+	case strings.EqualFold(outline.Kind, "ConfigMap"):
 		s.addConfigMap(from, outline.Data, child(root, "data"))
 	case isNear(outline.Kind, pluginKind) || outline.Spec.Generate != nil:
 		s.addPlugin(&Plugin{origin: from, lines: map[string]int{"": root.Line}, readByStock: readByStock}, asJSON, root)
 	}
+	return outline.Kind
 }
 
 func (s *Set) addConfigMap(from origin, data map[string]string, written *yamlnode.Node) {

@@ -11,6 +11,7 @@ import (
 var (
 	errorLine     = regexp.MustCompile(`^line (\d+): `)
 	unquotedStar  = regexp.MustCompile(`(?i)(fileName|glob): +\*`)
+	codeFence     = regexp.MustCompile("^```")
 	tabIndent     = regexp.MustCompile(`^ *\t`)
 	noBreakSyntax = regexp.MustCompile(`^[ -]*(\w+:)? *\x{A0}`)
 )
@@ -26,6 +27,8 @@ func (s *Set) addSyntaxError(from origin, text string, err error) {
 	fix := "check the indentation and quotes at or just after this line"
 	if i := slices.IndexFunc(lines, func(written string) bool { return !utf8.ValidString(written) }); i >= 0 {
 		line, fix = i+1, "save the file as UTF-8"
+	} else if i := slices.IndexFunc(lines, codeFence.MatchString); i >= 0 {
+		line, fix = i+1, "remove the Markdown fence"
 	} else if i := slices.IndexFunc(lines, unquotedStar.MatchString); i >= 0 {
 		line, fix = i+1, "quote a pattern that starts with *"
 	} else if slices.ContainsFunc(lines[min(line-1, len(lines)):min(line+1, len(lines))], tabIndent.MatchString) {
