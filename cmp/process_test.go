@@ -5,7 +5,6 @@ package cmp_test
 import (
 	"archive/tar"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -63,22 +62,13 @@ func (s *sidecar) requireCleanExit(t *testing.T) {
 	assert.Empty(t, namesIn(t, s.workDir))
 }
 
-// unshare runs a command in namespaces of its own, as a container would.
-func unshare(t *testing.T, args ...string) *exec.Cmd {
-	program := rig.Program(t, "unshare")
-	if output, err := exec.Command(program, "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc", "true").CombinedOutput(); err != nil {
-		rig.Missing(t, fmt.Sprintf("unshare that may make user namespaces (%s)", output))
-	}
-	return exec.Command(program, append([]string{"--map-root-user", "--mount"}, args...)...)
-}
-
 func TestSidecarProcess(t *testing.T) {
 	binary := rig.Build(t, "internal/rig/faulty/faultyd")
 
 	t.Run("a full or read-only work directory", func(t *testing.T) {
 		for options, want := range map[string]string{"size=1m": "no space left on device", "ro": "read-only file system"} {
 			s := newSidecar(t)
-			s.start(t, unshare(t, "sh", "-c", `mount -t tmpfs -o "$1" tmpfs "$ARGOCD_CMP_WORKDIR" && exec "$2" --archive-memory 4MiB`, "sh", options, binary))
+			s.start(t, rig.Unshare(t, "sh", "-c", `mount -t tmpfs -o "$1" tmpfs "$ARGOCD_CMP_WORKDIR" && exec "$2" --archive-memory 4MiB`, "sh", options, binary))
 			s.survives(t, func() {
 				written := noise(t, 2<<20)
 				written.Header.Environ = []string{"ARGOCD_ENV_DO=write"}
@@ -201,7 +191,7 @@ func TestSidecarProcess(t *testing.T) {
 	})
 
 	t.Run("as process 1", func(t *testing.T) {
-		s := newSidecar(t).start(t, unshare(t, "--pid", "--kill-child", "--mount-proc", binary))
+		s := newSidecar(t).start(t, rig.Unshare(t, "--pid", "--kill-child", "--mount-proc", binary))
 		first := rig.Children(s.Process.Process.Pid)[0]
 		const orphans = "for i in 1 2 3 4 5; do (sleep 0.01 &); done; sleep 0.05; exit 3"
 		for range 10 {

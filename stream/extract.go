@@ -10,8 +10,6 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
-
-	"github.com/cmpkit/cmpkit/internal/units"
 )
 
 // Modes says which permissions [Archive.Extract] gives. The umask applies to both.
@@ -47,8 +45,6 @@ type extraction struct {
 	helpers chan struct{}
 	running sync.WaitGroup
 }
-
-var copyBuffers = sync.Pool{New: func() any { return new([128 * units.KiB]byte) }}
 
 func (x *extraction) fill(ctx context.Context, into *os.Root, dir int32) {
 	for _, id := range x.index.list(dir) {
@@ -115,8 +111,8 @@ func (x *extraction) writeFile(ctx context.Context, dir *os.Root, entry *node) e
 	if err != nil {
 		return err
 	}
-	buffer := copyBuffers.Get().(*[128 * units.KiB]byte)
-	defer copyBuffers.Put(buffer)
+	buffer := blocks.Get().(*[blockSize]byte)
+	defer blocks.Put(buffer)
 	content := x.section(entry)
 	for left := entry.size; left > 0 && err == nil && ctx.Err() == nil; left -= int64(len(buffer)) {
 		piece := buffer[:min(left, int64(len(buffer)))]

@@ -8,7 +8,12 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"runtime"
+	"sync"
+	"time"
 )
+
+const turnLength = time.Second
 
 // Receive reads an upload and returns its files, once the size and checksum
 // agree with the header. The caller must close the archive.
@@ -23,7 +28,16 @@ func (s *Store) Receive(ctx context.Context, header Header, body io.Reader) (*Ar
 		_ = upload.finish()
 		return nil, limits.errPacked()
 	}
-	if known := s.take(header.Checksum); known != nil {
+	known := s.take(header.Checksum)
+	if known == nil {
+		endTurn := s.awaitTurn(ctx)
+		defer endTurn()
+		// Whoever had the turn before may have had the same archive.
+		if known = s.take(header.Checksum); known != nil {
+			endTurn()
+		}
+	}
+	if known != nil {
 		// The sender must still prove that it has these very bytes.
 		if err := upload.finish(); err != nil {
 			s.release(known)
@@ -45,6 +59,28 @@ func (s *Store) Receive(ctx context.Context, header Header, body io.Reader) (*Ar
 	}
 	s.publish(fresh)
 	return &Archive{stored: fresh}, nil
+}
+
+// awaitTurn lets a few uploads inflate at a time. More would only share the CPUs,
+// and fill the memory with archives that are not yet of use. A turn lapses, so
+// that neither a stalled upload nor a huge one holds up the rest.
+func (s *Store) awaitTurn(ctx context.Context) (end func()) {
+	s.mu.Lock()
+	if s.turns == nil {
+		s.turns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
+	}
+	s.mu.Unlock()
+	select {
+	case s.turns <- struct{}{}:
+	case <-ctx.Done():
+		return func() {}
+	}
+	giveUp := sync.OnceFunc(func() { <-s.turns })
+	lapse := time.AfterFunc(turnLength, giveUp)
+	return func() {
+		lapse.Stop()
+		giveUp()
+	}
 }
 
 // A verifier counts and hashes an upload as it is read.

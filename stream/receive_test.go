@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -142,5 +143,18 @@ func TestIdleArchivesExpire(t *testing.T) {
 		require.NoError(t, again.Close())
 		time.Sleep(time.Minute + time.Second)
 		assert.Zero(t, store.MemoryUsed())
+	})
+}
+
+func TestStalledUploadsDoNotHoldUpOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, packed := new(stream.Store), archiveOf(t, file("a", "x"))
+		for range 2 * runtime.GOMAXPROCS(0) {
+			body, sender := io.Pipe()
+			defer sender.Close()
+			go func() { _, _ = store.Receive(t.Context(), headerOf(packed), body) }()
+		}
+		synctest.Wait()
+		assert.Equal(t, "x", contentsOf(t, receive(t, store, packed))["a"])
 	})
 }

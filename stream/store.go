@@ -38,6 +38,7 @@ type Store struct {
 	used       int64
 	byChecksum map[string]*stored
 	idle       []*stored // oldest first
+	turns      chan struct{}
 	closed     bool
 }
 

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"archive/tar"
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -10,23 +9,9 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"sync"
-
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/cmpkit/cmpkit/internal/units"
 )
-
-// An inflater holds the buffers that one upload needs, to be used again.
-type inflater struct {
-	packed  *bufio.Reader
-	gzip    gzip.Reader
-	pending []byte
-}
-
-var inflaters = sync.Pool{New: func() any {
-	return &inflater{packed: bufio.NewReaderSize(nil, 32*units.KiB), pending: make([]byte, 0, 256*units.KiB)}
-}}
 
 type childName struct {
 	parent int32
@@ -54,20 +39,14 @@ type unpacker struct {
 
 // unpack inflates while the upload arrives. It may leave some of it unread.
 func unpack(ctx context.Context, packed io.Reader, limits Limits, into *contents) (*index, error) {
-	buffers := inflaters.Get().(*inflater)
-	defer func() {
-		buffers.packed.Reset(nil)
-		inflaters.Put(buffers)
-	}()
-	buffers.packed.Reset(packed)
-	if err := buffers.gzip.Reset(buffers.packed); err != nil {
-		return nil, damaged(err)
-	}
+	inflated := inflate(ctx, packed, limits)
+	defer inflated.close()
+	pending := blocks.Get().(*[blockSize]byte)
+	defer blocks.Put(pending)
 	u := &unpacker{
-		limits: limits, contents: into, pending: buffers.pending,
+		limits: limits, contents: into, pending: pending[:0],
 		nodes: []node{{name: ".", mode: fs.ModeDir | plainDirMode}}, byName: make(map[childName]int32),
 	}
-	inflated := &guardedReader{ctx: ctx, from: &buffers.gzip, limits: limits}
 	entries := tar.NewReader(inflated)
 	for {
 		header, err := entries.Next()
@@ -233,23 +212,4 @@ func (u *unpacker) flush() error {
 	err := u.contents.append(u.pending)
 	u.pending = u.pending[:0]
 	return err
-}
-
-// A guardedReader stops inflating at the deadline or the limit.
-type guardedReader struct {
-	ctx    context.Context
-	from   io.Reader
-	limits Limits
-	count  uint64
-}
-
-func (g *guardedReader) Read(p []byte) (int, error) {
-	if err := g.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := g.from.Read(p)
-	if g.count += uint64(n); g.count > g.limits.maxInflated() {
-		return 0, g.limits.errUnpacked()
-	}
-	return n, err
 }

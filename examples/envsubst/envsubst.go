@@ -50,36 +50,26 @@ func (p plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, 
 	if err != nil {
 		return nil, err
 	}
-	expander := newExpander(s.Strict, p.shared, req.Environ())
 	entries, err := fs.ReadDir(req.Files(), ".")
 	if err != nil {
 		return nil, err
 	}
-	var all cmp.Manifests
+	expander := newExpander(s.Strict, p.shared, req.Environ())
+	var files []*file
 	for _, entry := range entries {
 		// As in a shell, *.yaml leaves out dotfiles such as .argocd-source.yaml.
 		if entry.IsDir() || path.Ext(entry.Name()) != ".yaml" || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		manifests, err := render(req.Files(), entry.Name(), expander)
+		text, err := expander.expandFile(req.Files(), entry.Name())
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, manifests...)
+		files = append(files, &file{name: entry.Name(), text: text})
 	}
-	if len(all) == 0 {
+	manifests, err := parseAll(ctx, files)
+	if err == nil && len(manifests) == 0 {
 		return nil, fmt.Errorf("no *.yaml file in %s holds an object", req.AppPath())
 	}
-	return all, nil
-}
-
-func render(files fs.FS, name string, expander *expander) (cmp.Manifests, error) {
-	text, err := expander.expandFile(files, name)
-	if err != nil {
-		return nil, err
-	}
-	return cmp.Parse(name, text)
+	return manifests, err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cmpkit/cmpkit/internal/proc"
 )
@@ -28,7 +29,7 @@ func Children(parent int) []int {
 	var children []int
 	for _, name := range stats {
 		stat, _ := os.ReadFile(name)
-		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 1 && fields[1] == strconv.Itoa(parent) {
+		if fields := statFields(stat); len(fields) > 1 && fields[1] == strconv.Itoa(parent) {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(name)))
 			children = append(children, pid)
 		}
@@ -68,4 +69,23 @@ func Memory(pid int) int64 {
 		}
 	}
 	return total
+}
+
+// Busy reports whether a process uses any CPU time in a tenth of a second.
+func Busy(pid int) bool {
+	used := func() string {
+		stat, _ := os.ReadFile(procFile(pid, "stat"))
+		if fields := statFields(stat); len(fields) > 12 {
+			return fields[11] + " " + fields[12]
+		}
+		return ""
+	}
+	before := used()
+	time.Sleep(100 * time.Millisecond)
+	return used() != before
+}
+
+// statFields skips the program's name, which may hold anything.
+func statFields(stat []byte) []string {
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 }

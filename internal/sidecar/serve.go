@@ -31,7 +31,8 @@ const (
 const (
 	socketPoll = 250 * time.Millisecond
 	// window bounds what gRPC buffers of each upload, outside the memory budget.
-	window = 1 * units.MiB
+	// Argo CD's small chunks take four times their size there.
+	window = 256 * units.KiB
 )
 
 // An endpoint is a socket that is being served.
