@@ -96,6 +96,6 @@ func (c *Call) apply(announcements []params.Announcement) error {
 	others := slices.DeleteFunc(slices.Clone(c.Environ), func(entry string) bool {
 		return strings.HasPrefix(entry, "PARAM_") || strings.HasPrefix(entry, "ARGOCD_APP_PARAMETERS=")
 	})
-	c.Params, c.Environ = applied, append(others, params.Environ(applied, nil)...)
+	c.Params, c.Environ = applied, slices.Concat(others, params.Environ(applied, nil))
 	return nil
 }

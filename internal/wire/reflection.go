@@ -22,7 +22,7 @@ import (
 func RegisterReflection(server *grpc.Server) {
 	options := reflection.ServerOptions{Services: server, DescriptorResolver: publicResolver{}}
 	grpc_reflection_v1.RegisterServerReflectionServer(server, reflection.NewServerV1(options))
-	grpc_reflection_v1alpha.RegisterServerReflectionServer(server, reflection.NewServer(options)) //nolint:staticcheck // older clients know only this version
+	grpc_reflection_v1alpha.RegisterServerReflectionServer(server, reflection.NewServer(options))
 }
 
 type publicResolver struct{}

@@ -56,7 +56,7 @@ func RegisterVersion(to grpc.ServiceRegistrar, version *VersionMessage) {
 func unary[Reply any](name string, answer func(context.Context) (*Reply, error)) grpc.MethodDesc {
 	return grpc.MethodDesc{
 		MethodName: name,
-		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC fixes the order
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			if err := decode(new(emptypb.Empty)); err != nil {
 				return nil, err
 			}
