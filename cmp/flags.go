@@ -23,6 +23,7 @@ func (s *Server) declareFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.FailOpen, "fail-open", false, "let Argo CD render an app without a plugin when a match cannot be decided")
 	flags.StringVar(&s.WorkDir, "work-dir", "", "directory for temporary files (default $ARGOCD_CMP_WORKDIR, else the system's)")
 	flags.StringVar(&s.CacheDir, "cache-dir", "", "directory for plugins' caches (default: in the work directory when serving, else in the user's cache directory)")
+	size(&s.MaxCache, "max-cache", 0, "size past which the least recently used caches are deleted (default 1 GiB)")
 	flags.StringSliceVar(&s.GitCredentialHosts, "git-credential-hosts", nil, "hosts that may get an app's git credentials, besides its own repository's")
 	size(&s.Limits.MaxPacked, "max-packed", stream.DefaultMaxPacked, "largest upload")
 	size(&s.Limits.MaxUnpacked, "max-unpacked", stream.DefaultMaxUnpacked, "largest repository, unpacked")

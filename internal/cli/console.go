@@ -38,6 +38,17 @@ func UntilSignal() context.Context {
 	return ctx
 }
 
+// readAll gives up on an interrupt, which a read from a terminal would outlast.
+func (c Console) readAll(ctx context.Context) ([]byte, error) {
+	reader, writer := io.Pipe()
+	go func() {
+		_, err := io.Copy(writer, c.In)
+		writer.CloseWithError(err)
+	}()
+	defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
+	return io.ReadAll(reader)
+}
+
 const progressEvery = 250 * time.Millisecond
 
 // Progress keeps a status line on a terminal until stop is called, which erases

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -56,7 +55,7 @@ func (r *resolver) readApplication(ctx context.Context) (owner application.Appli
 	file := r.manifest
 	if file == "-" {
 		file = "stdin"
-		text, err = io.ReadAll(r.console.In)
+		text, err = r.console.readAll(ctx)
 	} else {
 		text, err = os.ReadFile(file)
 	}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/cmpkit/cmpkit/internal/cli"
+	"github.com/cmpkit/cmpkit/internal/manifest"
+)
+
+// compare writes a unified diff for each object that differs, then a summary.
+func compare(to io.Writer, left, right side) (different bool, err error) {
+	before, err := byIdentity(left.objects)
+	if err != nil {
+		return false, err
+	}
+	after, err := byIdentity(right.objects)
+	if err != nil {
+		return false, err
+	}
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	var report strings.Builder
+	var changed, onlyLeft, onlyRight, same int
+	for _, id := range slices.Sorted(maps.Keys(all)) {
+		switch {
+		case before[id] == after[id]:
+			same++
+		case after[id] == "":
+			onlyLeft++
+		case before[id] == "":
+			onlyRight++
+		default:
+			changed++
+		}
+		report.WriteString(udiff.Unified(left.name+": "+id, right.name+": "+id, before[id], after[id]))
+	}
+	if different = same < len(all); different {
+		fmt.Fprintf(&report, "\n%d changed, %d only from %s, %d only from %s, %d the same.\n", changed, onlyLeft, left.name, onlyRight, right.name, same)
+	} else {
+		fmt.Fprintf(&report, "No difference in %s.\n", count(same, "object"))
+	}
+	_, err = io.WriteString(to, cli.Printable(report.String()))
+	return different, err
+}
+
+// byIdentity returns each object's YAML under what Argo CD tracks it by: group,
+// kind, namespace and name. Repeats are numbered, so that none is lost.
+func byIdentity(objects []manifest.Object) (map[string]string, error) {
+	texts, seen := make(map[string]string), make(map[string]int)
+	for _, object := range objects {
+		id := identity(object)
+		if seen[id]++; seen[id] > 1 {
+			id = fmt.Sprintf("%s #%d", id, seen[id])
+		}
+		text, err := cli.YAML(object)
+		if err != nil {
+			return nil, err
+		}
+		texts[id] = string(text)
+	}
+	return texts, nil
+}
+
+func identity(object manifest.Object) string {
+	text := func(from manifest.Object, key string) string {
+		value, _ := from[key].(string)
+		return value
+	}
+	kind := text(object, "kind")
+	if group, _, found := strings.Cut(text(object, "apiVersion"), "/"); found {
+		kind += "." + group
+	}
+	metadata, _ := object["metadata"].(manifest.Object)
+	return strings.TrimSpace(kind + " " + path.Join(text(metadata, "namespace"), text(metadata, "name")))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

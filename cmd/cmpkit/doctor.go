@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/cmpkit/cmpkit/cmd/cmpkit/internal/weigh"
+	"github.com/cmpkit/cmpkit/internal/cli"
+	"github.com/cmpkit/cmpkit/internal/cli/application"
+	"github.com/cmpkit/cmpkit/internal/cli/checkout"
+	"github.com/cmpkit/cmpkit/internal/units"
+	"github.com/cmpkit/cmpkit/stream"
+)
+
+const heaviestShown = 8
+
+func doctorCommand(console cli.Console) cli.Command {
+	options := checkout.Options{WithGit: true}
+	return cli.Command{
+		Name: "doctor", Args: "DIR",
+		Help: `Show what an app's upload weighs, and the settings that would cut it.
+
+The repo server packs the whole repository, .git too, for every call to a plugin. DIR is
+an app's directory, or the repository's root.
+
+Exit status: 0 done, 1 failed, 2 a mistake in the command line.`,
+		Examples: []string{"doctor apps/web"},
+		Flags: func(flags *pflag.FlagSet) {
+			flags.StringVar(&options.Root, "repo-root", "", "the repository's root `directory` (default: the nearest with a .git, else DIR)")
+		},
+		Run: func(ctx context.Context, args []string) error {
+			if len(args) != 1 {
+				return cli.Usagef("give one directory")
+			}
+			repo, err := checkout.Open(ctx, args[0], options)
+			if err != nil {
+				return err
+			}
+			defer repo.Close()
+			stop := console.Progress(func() string { return fmt.Sprintf("Weighing the repository: %d files read", repo.FilesRead.Load()) })
+			found, err := examine(ctx, repo, repo.Dir)
+			stop()
+			if err != nil {
+				return err
+			}
+			return found.write(console.Out)
+		},
+	}
+}
+
+// A diagnosis holds packed sizes that were measured, not estimated.
+type diagnosis struct {
+	tree       *weigh.Dir
+	packed     int64
+	exclusions []string
+	// excludedSize is the packed size with the exclusions.
+	excludedSize int64
+	// generatePaths is empty if narrowing would not help.
+	generatePaths, narrowRoot string
+	narrowedSize              int64
+	app                       string
+}
+
+func examine(ctx context.Context, repo fs.FS, app string) (d diagnosis, err error) {
+	d.app = app
+	if d.tree, err = weigh.Survey(ctx, repo); err != nil {
+		return d, err
+	}
+	if d.packed, err = packedSize(ctx, repo, "."); err != nil {
+		return d, err
+	}
+	// The root is taken for the repository as a whole, not for an app that needs all of it.
+	var needed []string
+	if app != "." {
+		if needed, err = weigh.Needs(ctx, repo, app); err != nil {
+			return d, err
+		}
+	}
+	if info, err := fs.Stat(repo, ".git"); err == nil && info.IsDir() {
+		d.exclusions = []string{".git"}
+	}
+	for _, dir := range d.tree.Excludable(needed) {
+		d.exclusions = append(d.exclusions, dir.Pattern())
+	}
+	if d.exclusions != nil {
+		if d.excludedSize, err = packedSize(ctx, repo, ".", d.exclusions...); err != nil {
+			return d, err
+		}
+	}
+	annotation := generatePaths(needed)
+	if root, _ := application.Narrow(app, annotation); root != "." {
+		d.generatePaths, d.narrowRoot = annotation, root
+		d.narrowedSize, err = packedSize(ctx, repo, root, d.exclusions...)
+	}
+	return d, err
+}
+
+// generatePaths writes the annotation for an app's directory and its other needs.
+func generatePaths(needed []string) string {
+	if len(needed) == 0 || slices.ContainsFunc(needed[1:], func(name string) bool { return strings.Contains(name, ";") }) {
+		return ""
+	}
+	entries := []string{"."}
+	for _, name := range needed[1:] {
+		entries = append(entries, path.Join("/", name))
+	}
+	return strings.Join(entries, ";")
+}
+
+func packedSize(ctx context.Context, repo fs.FS, root string, exclude ...string) (int64, error) {
+	files, err := fs.Sub(repo, root)
+	if err != nil {
+		return 0, err
+	}
+	header, _, err := stream.Pack(ctx, files, exclude...)
+	return header.Size, err
+}
+
+func (d diagnosis) write(to io.Writer) error {
+	var report strings.Builder
+	fmt.Fprintf(&report, "An upload of this repository is %s packed: %s in %d entries.\n", units.Bytes(d.packed), units.Bytes(d.tree.Bytes), d.tree.Entries)
+	report.WriteString("The repo server packs it once for an app that names its plugin, and up to 3 times for one that does not.\n")
+	if d.packed > stream.DefaultMaxPacked || d.tree.Bytes > stream.DefaultMaxUnpacked || d.tree.Entries > stream.DefaultMaxEntries {
+		report.WriteString("That is past a cmpkit sidecar's default --max-packed, --max-unpacked or --max-entries.\n")
+	}
+	if heaviest := d.tree.Heaviest(heaviestShown); len(heaviest) > 0 {
+		rows := [][]string{{"DIRECTORY", "SIZE", "ENTRIES"}}
+		for _, dir := range heaviest {
+			rows = append(rows, []string{dir.Path, units.Bytes(dir.Bytes).String(), strconv.Itoa(dir.Entries)})
+		}
+		report.WriteString("\n")
+		_ = cli.WriteTable(&report, rows) // a strings.Builder does not fail
+	}
+	if d.exclusions != nil {
+		fmt.Fprintf(&report, `
+Exclusions cut every upload to %s. They hold for all repositories and plugins, so check
+that none reads these paths. Pass each as the repo server's --plugin-tar-exclude, or set:
+
+  # ConfigMap argocd-cmd-params-cm
+  reposerver.plugin.tar.exclusions: %q
+`, units.Bytes(d.excludedSize), strings.Join(d.exclusions, ";"))
+	}
+	switch {
+	case d.generatePaths != "":
+		fmt.Fprintf(&report, `
+Narrowing cuts the upload for this app's render to %s, by sending only %s.
+It needs Argo CD 2.14 or later. Try it with render --generate-paths first, then set:
+
+  # ConfigMap argocd-cmd-params-cm
+  reposerver.plugin.use.manifest.generate.paths: "true"
+  # the Application's annotations
+  argocd.argoproj.io/manifest-generate-paths: %q
+`, units.Bytes(d.narrowedSize), d.narrowRoot, d.generatePaths)
+	case d.app == ".":
+		report.WriteString("\nGive an app's directory to see what manifest-generate-paths would save.\n")
+	default:
+		report.WriteString("\nmanifest-generate-paths would save nothing: only the repository's root holds all that this app uses.\n")
+	}
+	_, err := io.WriteString(to, cli.Printable(report.String()))
+	return err
+}

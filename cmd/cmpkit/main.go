@@ -1,0 +1,35 @@
+// Command cmpkit is the tool for authors and operators of Argo CD Config
+// Management Plugins.
+//
+//	cmpkit new NAME                    write a plugin module
+//	cmpkit render --socket PATH DIR    ask a running plugin server; also discover and params
+//	cmpkit diff LEFT RIGHT DIR         compare what two plugins render
+//	cmpkit doctor DIR                  weigh a repository's upload
+package main
+
+import (
+	"os"
+	"slices"
+
+	"github.com/cmpkit/cmpkit/internal/cli"
+)
+
+func main() { os.Exit(newProgram(cli.Standard()).Run(cli.UntilSignal(), os.Args[1:])) }
+
+func newProgram(console cli.Console) *cli.Program {
+	return &cli.Program{
+		Console: console, Name: "cmpkit",
+		Help: "cmpkit is the tool for authors and operators of Argo CD Config Management Plugins.",
+		Examples: []string{
+			"new greeter --sdk ~/src/cmpkit",
+			"render --socket /tmp/plugins apps/web",
+			"diff plugin.yaml ./greeter apps/web",
+			"doctor apps/web",
+		},
+		Commands: slices.Concat(
+			[]cli.Command{newCommand(console)},
+			socketCommands(console),
+			[]cli.Command{diffCommand(console), doctorCommand(console), cli.VersionCommand(console, "cmpkit")},
+		),
+	}
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/cmpkit/cmpkit/cmd/cmpkit/internal/scaffold"
+	"github.com/cmpkit/cmpkit/internal/cli"
+)
+
+func newCommand(console cli.Console) cli.Command {
+	var module scaffold.Module
+	var sdk string
+	return cli.Command{
+		Name: "new", Args: "NAME",
+		Help: `Write a module with a working plugin.
+
+It has a typed parameter, tests with a golden file, a sample app, a Dockerfile, and a
+Kustomize component that adds the sidecar. Go must be installed.
+
+cmpkit is not a published module, so --sdk says where it is. If this program came from
+"go install", the default is the version that was installed.
+
+Exit status: 0 done, 1 failed, 2 a mistake in the command line.`,
+		Examples: []string{
+			"new greeter --sdk ~/src/cmpkit",
+			"new greeter --sdk https://git.example.com/cmpkit.git --module example.com/team/greeter",
+		},
+		Flags: func(flags *pflag.FlagSet) {
+			flags.StringVar(&sdk, "sdk", "", "`location` of cmpkit: a clone's directory, or a git URL")
+			flags.StringVar(&module.Path, "module", "", "the module's `path` (default: example.com/NAME)")
+			flags.StringVar(&module.Dir, "dir", "", "`directory` to write, which must be new or empty (default: NAME)")
+		},
+		Run: func(ctx context.Context, args []string) (err error) {
+			if len(args) != 1 {
+				return cli.Usagef("give the plugin's name")
+			}
+			module.Name = args[0]
+			module.Path, module.Dir = cmp.Or(module.Path, "example.com/"+module.Name), cmp.Or(module.Dir, module.Name)
+			if err := scaffold.CheckName(module.Name); err != nil {
+				return cli.Usagef("%w", err)
+			}
+			if module.SDK, err = scaffold.FindSDK(sdk); err != nil {
+				return cli.Usagef("%w", err)
+			}
+			stop := console.Progress(func() string { return "Fetching dependencies..." })
+			err = module.Write(ctx)
+			stop()
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(console.Out, "Wrote the plugin %s-v1 in %s. There, try:\n\n  go test ./...\n  go run . render sample\n", module.Name, module.Dir)
+			return err
+		},
+	}
+}
