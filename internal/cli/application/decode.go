@@ -34,8 +34,8 @@ func decode(from, into any, at string) error {
 	}
 }
 
-// checkFields refuses what the API server would prune from a plugin block, such
-// as a parameter's "value". The plugin would never see it.
+// checkFields refuses what the API server would prune from a source, such as a
+// parameter's "value". The plugin would never see it.
 func checkFields(source manifest.Object, at string) error {
 	var errs []error
 	check := func(value any, at string, known ...string) {
@@ -53,6 +53,7 @@ func checkFields(source manifest.Object, at string) error {
 			check(item, fmt.Sprintf("%s.plugin.%s[%d]", at, list, i), known...)
 		}
 	}
+	check(source, at, "repoURL", "path", "targetRevision", "name", "ref", "chart", "plugin", "helm", "kustomize", "directory", "tagPrefix")
 	check(plugin, at+".plugin", "name", "env", "parameters")
 	checkItems("env", "name", "value")
 	checkItems("parameters", "name", "string", "array", "map")

@@ -36,13 +36,17 @@ func (s Source) Override(repo fs.FS, dir, appName string) (_ Source, applied []s
 	return s, applied, nil
 }
 
+// patched does as the repo server, which decodes a file over the source. So a list
+// takes the file's length, but each entry keeps what the file's entry at its
+// position does not set; and null changes nothing.
 func (s Source) patched(text []byte) (Source, error) {
-	var original, patch manifest.Object
-	if err := errors.Join(decode(s, &original, ""), yaml.Unmarshal(text, &patch)); err != nil {
+	var patch manifest.Object
+	if err := yaml.Unmarshal(text, &patch); err != nil {
 		return s, err
 	}
+	dropNulls(patch)
 	var merged Source
-	if err := decode(mergePatch(original, patch), &merged, ""); err != nil {
+	if err := errors.Join(decode(s, &merged, ""), decode(patch, &merged, "")); err != nil {
 		return s, err
 	}
 	// A file may change how the source is rendered, but not where it is.
@@ -50,21 +54,12 @@ func (s Source) patched(text []byte) (Source, error) {
 	return s, nil
 }
 
-// mergePatch follows RFC 7386: maps merge, null deletes, and all else replaces.
-func mergePatch(target, patch manifest.Object) manifest.Object {
-	if target == nil {
-		target = manifest.Object{}
-	}
-	for key, value := range patch {
-		switch typed := value.(type) {
-		case nil:
-			delete(target, key)
-		case manifest.Object:
-			inner, _ := target[key].(manifest.Object)
-			target[key] = mergePatch(inner, typed)
-		default:
-			target[key] = value
+func dropNulls(object manifest.Object) {
+	for key, value := range object {
+		if inner, isMap := value.(manifest.Object); isMap {
+			dropNulls(inner)
+		} else if value == nil {
+			delete(object, key)
 		}
 	}
-	return target
 }

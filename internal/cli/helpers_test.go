@@ -1,0 +1,34 @@
+package cli_test
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/cmpkit/cmpkit/internal/cli/clitest"
+	"github.com/cmpkit/cmpkit/internal/rig"
+)
+
+func TestMain(m *testing.M) { clitest.Main(m) }
+
+type files = map[string]string
+
+func command(t *testing.T, dir string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := rig.Command(clitest.Binary(t), nil, args...)
+	cmd.Dir, cmd.Args[0] = dir, "plugin"
+	return cmd
+}
+
+func run(t *testing.T, dir string, args ...string) clitest.Result {
+	t.Helper()
+	return clitest.Run(t, command(t, dir, args...))
+}
+
+func assertFails(t *testing.T, got clitest.Result, status int, message string) {
+	t.Helper()
+	assert.Equal(t, status, got.Status)
+	assert.Contains(t, got.Stderr, message)
+	assert.Empty(t, got.Stdout)
+}
