@@ -13,4 +13,10 @@
 //
 // The last four are each useful alone. Command cmp-server replaces Argo CD's own
 // sidecar binary, and command cmpkit is the author's and operator's tool.
+//
+// # Compatibility
+//
+// A program that compiles today keeps working. Structs may gain fields, so write
+// their literals with field names. Interfaces that you implement gain no methods.
+// Reports may gain outcomes and phases, and the wording of errors may change.
 package cmpkit

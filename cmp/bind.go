@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/cmpkit/cmpkit/internal/engine"
 	"github.com/cmpkit/cmpkit/internal/manifest"
@@ -38,7 +37,7 @@ func enginePlugins(definitions []Definition) ([]*engine.Plugin, error) {
 			Bind: func(call *engine.Call) engine.Hooks {
 				return hooks{d.Plugin, &Request{
 					App: App(call.App()), Env: maps.Clone(call.Variables), Params: slices.Clone(call.Params),
-					call: call, state: new(sync.Map),
+					call: call,
 				}}
 			},
 		})

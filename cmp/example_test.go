@@ -15,6 +15,7 @@ import (
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/discovery"
+	"github.com/cmpkit/cmpkit/params"
 )
 
 type greeter struct{ cmp.Base }
@@ -150,6 +151,38 @@ func ExampleSetState() {
 	// text: HELLO
 }
 
+type (
+	scaler        struct{ cmp.Base }
+	scalerOptions struct {
+		Replicas int `param:"replicas" default:"2"`
+	}
+)
+
+func (scaler) Parameters(context.Context, *cmp.Request) ([]params.Announcement, error) {
+	return params.Announce[scalerOptions]()
+}
+
+func (scaler) Generate(_ context.Context, req *cmp.Request) (cmp.Manifests, error) {
+	options, err := params.Decode[scalerOptions](req.Params, req.Env)
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Objects(cmp.Object{"kind": "Scale", "replicas": options.Replicas})
+}
+
+func ExamplePlugin_parameters() {
+	server := cmp.Server{Plugins: []cmp.Definition{{Name: "scaler", Plugin: scaler{}}}}
+	announced, _ := server.Announce(context.Background(), hello)
+	fmt.Println(announced[0].Name, announced[0].ItemType, announced[0].String)
+
+	larger := hello
+	larger.Params = params.Values{params.String("replicas", "5")}
+	fmt.Println(server.Render(context.Background(), larger))
+	// Output:
+	// replicas number 2
+	// [map[kind:Scale replicas:5]] <nil>
+}
+
 func ExampleParse() {
 	fmt.Println(cmp.Parse("app.yaml", []byte("kind: A\n---\nkind: List\nitems: [{kind: B}]")))
 	_, err := cmp.Parse("app.yaml", []byte("kind: A\nkind: B"))
@@ -189,9 +222,9 @@ func ExampleServer_Serve() {
 	// <nil>
 }
 
-func ExampleServer_Discover() {
+func ExampleServer_Match() {
 	server := cmp.Server{Plugins: []cmp.Definition{{Name: "greeter", Version: "v1", Plugin: greeter{}}}}
-	verdicts, _ := server.Discover(context.Background(), hello)
+	verdicts, _ := server.Match(context.Background(), hello)
 	fmt.Println(verdicts[0].Plugin, verdicts[0].Matched, verdicts[0].Reason)
 	// Output: greeter-v1 true found greeting.txt
 }

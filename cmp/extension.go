@@ -10,7 +10,8 @@ import (
 type Part interface{ extension() Extension }
 
 // An Extension adds to what [Main] does, as packages script and telemetry do.
-// Every field is optional.
+// Every field is optional. A flag or subcommand that the binary already has is an
+// error at start.
 type Extension struct {
 	// Flags declares flags. Each can also be set by a variable: ARGOCD_CMP_SERVER_
 	// and its name in capitals, with _ for -.
@@ -19,7 +20,8 @@ type Extension struct {
 	// health probe too, so it should be quick. Its plugins take the extension's
 	// place in the order. ctx carries the logger.
 	Plugins func(ctx context.Context) ([]Definition, error)
-	// Start is called before the server serves, and may change its fields. The
+	// Start is called before the server serves, and may add Observers. Workers and
+	// the other commands do not call it, so they would miss any other change. The
 	// function that it returns, if not nil, is called once the server has stopped.
 	Start func(ctx context.Context, server *Server) (stop func(context.Context) error, err error)
 	// Subcommands are added to the binary's own.

@@ -36,6 +36,10 @@ type Verdict struct {
 
 // Render returns the objects that Argo CD would get for a source. It needs no
 // socket, and [Server.Serve] need not be running.
+//
+// Each call of Render, Announce or Match stands alone: it has the server's limits
+// to itself, and does not trim CacheDir. Once ctx ends it waits some seconds for
+// the plugin to stop, so that its files can be deleted.
 func (s *Server) Render(ctx context.Context, source Source) (Manifests, error) {
 	texts, err := runLocally(ctx, s, source, (*engine.Engine).Generate)
 	if err != nil {
@@ -49,9 +53,9 @@ func (s *Server) Announce(ctx context.Context, source Source) ([]params.Announce
 	return runLocally(ctx, s, source, (*engine.Engine).Announce)
 }
 
-// Discover returns each plugin's verdict on a source, in order. The first that
+// Match returns each plugin's verdict on a source, in order. The first that
 // matches or is undecided settles the app.
-func (s *Server) Discover(ctx context.Context, source Source) ([]Verdict, error) {
+func (s *Server) Match(ctx context.Context, source Source) ([]Verdict, error) {
 	return runLocally(ctx, s, source, func(e *engine.Engine, ctx context.Context, upload engine.Upload, _ engine.Route) ([]Verdict, error) {
 		explained, err := e.Explain(ctx, upload)
 		var verdicts []Verdict

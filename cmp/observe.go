@@ -10,8 +10,8 @@ import (
 
 // An Observer is called as each request arrives, with its method: "match",
 // "generate" or "announce". It returns the context for the request, and a
-// function to call with the report, before the reply is sent. Package telemetry
-// has one that feeds Prometheus and OpenTelemetry.
+// function, or nil, to call with the report before the reply is sent. Package
+// telemetry has one that feeds Prometheus and OpenTelemetry.
 type Observer func(ctx context.Context, method string) (context.Context, func(Report))
 
 // A Report is the account of one request.
@@ -23,6 +23,7 @@ type Report struct {
 	// Outcome is "matched", "unmatched" or "undecided" for a match. For the other
 	// methods it is "ok", "refused" (no plugin was asked to render), "error",
 	// "panic" (a worker's death too) or "timeout". Any can be "canceled".
+	// [Server.Match], which asks every plugin, reports "ok".
 	Outcome string
 	// Error is the failure's text, with secrets and the values of variables and
 	// parameters masked.
@@ -83,7 +84,9 @@ func (s *Server) observe(ctx context.Context, method engine.Method) (context.Con
 			report.Phases = append(report.Phases, Phase(phase))
 		}
 		for _, listener := range slices.Backward(listeners) {
-			listener(report)
+			if listener != nil {
+				listener(report)
+			}
 		}
 	}
 }

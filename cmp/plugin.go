@@ -15,9 +15,9 @@ import (
 // shortly before Argo CD's deadline, and carries a logger for
 // logr.FromContextOrDiscard. An error's text is shown to the app's users.
 type Plugin interface {
-	// Discover is called once, and returns the rule for apps that name no plugin.
-	// An app that names this plugin must pass it too. Nil means that the plugin is
-	// chosen by name only.
+	// Discover returns the rule for apps that name no plugin. It is called at the
+	// start of [Server.Serve] and of each local run. An app that names this plugin
+	// must pass the rule too. Nil means that the plugin is chosen by name only.
 	Discover() discovery.Matcher
 	// Init runs before each Generate, with the same request.
 	Init(ctx context.Context, req *Request) error
@@ -72,8 +72,8 @@ type Definition struct {
 	// AllowEmpty makes a render with no objects a warning. By default it is an
 	// error, because Argo CD may prune the whole application.
 	AllowEmpty bool
-	// GitCredentials gives the commands of Init and Generate the credentials of
-	// the app's repository.
+	// GitCredentials gives the plugin's commands, though not its matcher's, the
+	// credentials of the app's repository.
 	GitCredentials bool
 	// PreserveFileMode keeps the repository's permissions when it is written to
 	// disk. By default no file is executable.

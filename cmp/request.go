@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/cmpkit/cmpkit/execx"
 	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/subfs"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -37,8 +37,10 @@ type App struct {
 
 // A Request is one app to render. All that it holds is untrusted: never splice
 // it into a shell line, a path or source code. Its methods are safe for
-// concurrent use, until the plugin's method returns. To make one in a test, use
-// package cmptest.
+// concurrent use, until the plugin's method returns.
+//
+// Only a [Server] makes one; in a test, run the plugin with package cmptest. A
+// change to its fields reaches neither [Request.Environ] nor commands.
 type Request struct {
 	App App
 	// Env holds the Application's plugin.env, without the ARGOCD_ENV_ prefix.
@@ -46,16 +48,12 @@ type Request struct {
 	// Params are the Application's plugin.parameters. [params.Decode] types them.
 	Params params.Values
 
-	call  *engine.Call
-	state *sync.Map
+	call *engine.Call
 }
 
 // Files returns the app's directory. Links that lead elsewhere in the repository
 // work. Like [Request.Repo], it needs no disk.
-func (r *Request) Files() fs.FS {
-	files, _ := fs.Sub(r.Repo(), r.AppPath()) // the server has checked the path
-	return files
-}
+func (r *Request) Files() fs.FS { return subfs.Of(r.Repo(), r.AppPath()) }
 
 // Repo returns the whole repository. No path or link leads out of it. Once it
 // has been written to disk, this and [Request.Files] show what is there.
@@ -94,18 +92,19 @@ func (r *Request) Command(ctx context.Context, name string, args ...string) (*ex
 }
 
 // CommandIn is [Request.Command] in another directory, such as one from
-// [Request.TempDir]. It does not write the repository to disk.
+// [Request.TempDir]. It does not write the repository to disk, and sets
+// CMPKIT_REPO_ROOT only if something else has.
 func (r *Request) CommandIn(ctx context.Context, dir, name string, args ...string) (*execx.Cmd, error) {
 	return r.call.CommandIn(ctx, dir, name, args...)
 }
 
-// SetState hands a value from Init to Generate. A request holds one value of
-// each type, so use a type of your own.
-func SetState[T any](req *Request, value T) { req.state.Store(reflect.TypeFor[T](), &value) }
+// SetState hands a value from Parameters or Init to the methods after it. A
+// request holds one value of each type, so use a type of your own.
+func SetState[T any](req *Request, value T) { req.call.State.Store(reflect.TypeFor[T](), &value) }
 
 // State returns the value that [SetState] stored, and whether there is one.
 func State[T any](req *Request) (value T, ok bool) {
-	stored, ok := req.state.Load(reflect.TypeFor[T]())
+	stored, ok := req.call.State.Load(reflect.TypeFor[T]())
 	if ok {
 		value = *stored.(*T)
 	}

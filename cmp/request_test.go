@@ -185,3 +185,53 @@ func TestBadDefinitionsAreNamed(t *testing.T) {
 		assert.ErrorContains(t, server.Serve(t.Context()), want)
 	}
 }
+
+func TestGlobTakesTheAppsPathLiterally(t *testing.T) {
+	source := cmptest.FS(rig.Files("apps/[eu]/a.yaml", "", "apps/[eu]/[x]/b.yaml", "", "apps/e/other.yaml", ""))
+	source.App.Path = "apps/[eu]"
+	cmptest.New(t, inspecting(func(_ context.Context, req *cmp.Request) {
+		below, err := fs.Sub(req.Files(), "[x]")
+		require.NoError(t, err)
+		for want, files := range map[string]fs.FS{"a.yaml": req.Files(), "b.yaml": below} {
+			names, err := fs.Glob(files, "*.yaml")
+			require.NoError(t, err)
+			assert.Equal(t, []string{want}, names)
+		}
+	}).define()).Render(source)
+}
+
+type remembering struct{ stub }
+
+func (remembering) Parameters(_ context.Context, req *cmp.Request) ([]params.Announcement, error) {
+	cmp.SetState(req, "parsed once")
+	return nil, nil
+}
+
+func TestInitSeesWhatParametersLeft(t *testing.T) {
+	var got string
+	plugin := remembering{inspecting(func(_ context.Context, req *cmp.Request) { got, _ = cmp.State[string](req) })}
+	cmptest.New(t, cmp.Definition{Name: "p", Plugin: plugin}).Render(cmptest.FS(rig.Files()))
+	assert.Equal(t, "parsed once", got)
+}
+
+func TestANilPointerAsAnErrorFailsOnlyItsRequest(t *testing.T) {
+	var nothing *fs.PathError
+	inInit := stub{name: "p", initialise: func(context.Context, *cmp.Request) error { return nothing }}
+	inMatch := stub{name: "p", matcher: discovery.Func(func(context.Context, discovery.Input) (discovery.Result, error) {
+		return discovery.Result{}, nothing
+	})}
+	for want, plugin := range map[string]stub{"p: init panicked": inInit, "p: match panicked": inMatch} {
+		assert.ErrorContains(t, cmptest.New(t, plugin.define()).RenderError(cmptest.FS(rig.Files())), want)
+	}
+}
+
+func TestAnObserverNeedNotListen(t *testing.T) {
+	type key struct{}
+	var got any
+	plugin := cmptest.New(t, inspecting(func(ctx context.Context, _ *cmp.Request) { got = ctx.Value(key{}) }).define())
+	plugin.Server.Observers = []cmp.Observer{func(ctx context.Context, method string) (context.Context, func(cmp.Report)) {
+		return context.WithValue(ctx, key{}, method), nil
+	}}
+	plugin.Render(cmptest.FS(rig.Files()))
+	assert.Equal(t, "generate", got)
+}

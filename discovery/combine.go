@@ -3,6 +3,7 @@ package discovery
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -14,8 +15,10 @@ func Any(matchers ...Matcher) Matcher { return firstToAnswer(true, matchers) }
 // if none says no and one is undecided.
 func All(matchers ...Matcher) Matcher { return firstToAnswer(false, matchers) }
 
-// Not reverses a matcher's answer. Undecided stays undecided.
+// Not reverses a matcher's answer. Undecided stays undecided. Like [Any] and
+// [All], it panics if it is given a nil matcher.
 func Not(matcher Matcher) Matcher {
+	refuseNil(matcher)
 	return Func(func(ctx context.Context, app Input) (Result, error) {
 		result, err := matcher.Match(ctx, app)
 		if err != nil {
@@ -26,7 +29,15 @@ func Not(matcher Matcher) Matcher {
 	})
 }
 
+// refuseNil fails the binary at start, instead of leaving every app undecided.
+func refuseNil(matchers ...Matcher) {
+	if slices.Contains(matchers, nil) {
+		panic("discovery: a nil matcher cannot be combined")
+	}
+}
+
 func firstToAnswer(decisive bool, matchers []Matcher) Matcher {
+	refuseNil(matchers...)
 	return Func(func(ctx context.Context, app Input) (Result, error) {
 		var reasons []string
 		var undecided []error

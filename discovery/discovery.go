@@ -9,8 +9,10 @@ package discovery
 import (
 	"context"
 	"io/fs"
+	"path"
 
 	"github.com/cmpkit/cmpkit/execx"
+	"github.com/cmpkit/cmpkit/internal/subfs"
 )
 
 // A Matcher examines an app. It is called concurrently.
@@ -21,7 +23,8 @@ type Matcher interface {
 	Match(ctx context.Context, app Input) (Result, error)
 }
 
-// Input is the app that a [Matcher] examines.
+// Input is the app that a [Matcher] examines. One that a test builds by hand has
+// no Dir or Command; cmptest supplies them.
 type Input struct {
 	// Repo is the whole repository.
 	Repo fs.FS
@@ -32,12 +35,15 @@ type Input struct {
 	Environ []string
 
 	// Dir writes the repository to disk, which is slow, and returns the app's
-	// directory. The copy is this matcher's own. The server sets this field.
+	// directory. The copy is this matcher's own.
 	Dir func(ctx context.Context) (string, error)
 	// Command returns a command that runs in Dir, with Environ and without git
-	// credentials. The server sets this field.
+	// credentials.
 	Command func(ctx context.Context, name string, args ...string) (*execx.Cmd, error)
 }
+
+// Files returns the app's directory.
+func (in Input) Files() fs.FS { return subfs.Of(in.Repo, path.Clean(in.AppPath)) }
 
 // Result is a matcher's answer.
 type Result struct {

@@ -66,13 +66,11 @@ func TestAFailureToLookIsUndecided(t *testing.T) {
 		_, err := matcher.Match(t.Context(), discovery.Input{Repo: brokenFS{}, AppPath: "."})
 		assert.ErrorIs(t, err, fs.ErrPermission)
 	}
-	_, err := discovery.Glob("[").Match(t.Context(), app(t))
-	assert.ErrorContains(t, err, `glob "["`)
 
 	input := app(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = discovery.Glob("**/x").Match(ctx, input)
+	_, err := discovery.Glob("**/x").Match(ctx, input)
 	assert.ErrorIs(t, err, context.Canceled)
 }
 
@@ -102,4 +100,20 @@ func TestCombinationsKeepThreeAnswersApart(t *testing.T) {
 		}
 		assert.Equal(t, c.want, got, name)
 	}
+}
+
+func TestARuleThatCouldNeverAnswerPanicsWhenItIsBuilt(t *testing.T) {
+	assert.PanicsWithValue(t, `discovery.Glob: the pattern "[" is malformed`, func() { discovery.Glob("[") })
+	assert.Panics(t, func() { discovery.All(discovery.FileName("x"), nil) })
+	assert.Panics(t, func() { discovery.Any(nil) })
+	assert.Panics(t, func() { discovery.Not(nil) })
+}
+
+func TestFilesAreTheAppsDirectory(t *testing.T) {
+	names, err := fs.Glob(app(t).Files(), "*.yaml")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"x.yaml"}, names)
+
+	_, err = fs.Stat(discovery.Input{Repo: fstest.MapFS{}, AppPath: "../outside"}.Files(), ".")
+	assert.ErrorIs(t, err, fs.ErrInvalid)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"path"
 	"testing/fstest"
 
 	"github.com/cmpkit/cmpkit/discovery"
@@ -29,7 +28,7 @@ func Example() {
 
 func ExampleFunc() {
 	isV2 := discovery.Func(func(_ context.Context, app discovery.Input) (discovery.Result, error) {
-		text, err := fs.ReadFile(app.Repo, path.Join(app.AppPath, "Chart.yaml"))
+		text, err := fs.ReadFile(app.Files(), "Chart.yaml")
 		if bytes.Contains(text, []byte("apiVersion: v2")) {
 			return discovery.Result{Matched: true, Reason: "the chart is v2"}, nil
 		}

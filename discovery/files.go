@@ -31,12 +31,15 @@ func FileName(name string) Matcher {
 // Glob matches if a pattern matches a file, directory or link, relative to the
 // app's directory. Patterns have *, ?, [a-z], {a,b}, and ** for any depth of
 // directories, as in github.com/bmatcuk/doublestar. Wildcards match dotfiles
-// and do not enter linked directories. A malformed pattern is undecided.
+// and do not enter linked directories.
+//
+// It panics on a malformed pattern, so that the binary fails at start instead of
+// leaving every app undecided.
 func Glob(pattern string) Matcher {
+	if !doublestar.ValidatePattern(pattern) {
+		panic(fmt.Sprintf("discovery.Glob: the pattern %q is malformed", pattern))
+	}
 	return Func(func(ctx context.Context, app Input) (Result, error) {
-		if !doublestar.ValidatePattern(pattern) {
-			return Result{}, fmt.Errorf("glob %q: %w", pattern, doublestar.ErrBadPattern)
-		}
 		// The app's path is never part of the pattern: it may hold wildcards.
 		dir, below := path.Clean(app.AppPath), path.Join(".", pattern)
 		for strings.HasPrefix(below, "../") {

@@ -32,7 +32,7 @@ const (
 	killAfterVariable = "ARGOCD_EXEC_FATAL_TIMEOUT"
 )
 
-// A Cmd describes a command. It can be run any number of times.
+// A Cmd describes a command. Without Stdin, it can be run any number of times.
 type Cmd struct {
 	// Name is the program: a name on this process's PATH, or a path, which is
 	// relative to Dir.
@@ -43,7 +43,7 @@ type Cmd struct {
 	// Env is the whole environment, where the last of two entries wins. Nil
 	// means this process's.
 	Env []string
-	// Stdin is the input. Nil means none.
+	// Stdin is the input. Nil means none. Run does not wait for a read that blocks.
 	Stdin io.Reader
 
 	// Timeout bounds the run. Zero means ARGOCD_EXEC_TIMEOUT, else

@@ -32,5 +32,6 @@
 // written a,b and a map k=v,k2=v2.
 //
 // Argo CD's form sends a cleared field as empty text. That counts as not set,
-// except for an optional string with no enum, where it is a value.
+// except for an optional slice, map, or string with no enum: there it is a value,
+// and replaces the default.
 package params

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cmpkit/cmpkit/internal/share"
 	"github.com/cmpkit/cmpkit/stream"
 )
 
@@ -126,9 +127,9 @@ func TestPackFollowsTheRepoServer(t *testing.T) {
 }
 
 func TestAttachRefusesACutDescription(t *testing.T) {
-	tree, files := receive(t, new(stream.Store), archiveOf(t, file("a/b", "x"), link("c", "a"))).Share()
+	tree, files := share.Describe(receive(t, new(stream.Store), archiveOf(t, file("a/b", "x"), link("c", "a"))))
 	for length := range len(tree) {
-		_, err := stream.Attach(tree[:length], files)
+		_, err := share.Attach(tree[:length], files)
 		require.Error(t, err, length)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/cmpkit/cmpkit/internal/share"
 	"github.com/cmpkit/cmpkit/stream"
 )
 
@@ -91,7 +92,7 @@ var views = map[string]func(t *testing.T, packed []byte) fs.FS{
 		return receive(t, &stream.Store{Memory: 300 << 10, SpillDir: t.TempDir()}, packed)
 	},
 	"shared": func(t *testing.T, packed []byte) fs.FS {
-		attached, err := stream.Attach(receive(t, &stream.Store{Memory: 300 << 10, SpillDir: t.TempDir()}, packed).Share())
+		attached, err := share.Attach(share.Describe(receive(t, &stream.Store{Memory: 300 << 10, SpillDir: t.TempDir()}, packed)))
 		require.NoError(t, err)
 		return attached
 	},

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"github.com/cmpkit/cmpkit/internal/share"
 )
 
-// Share returns what [Attach] needs to open the archive in another process of
-// the same program: a description of the tree, and up to two files to pass by
-// descriptor. The files still belong to the archive.
-func (a *Archive) Share() (tree []byte, files []*os.File) {
+func init() { share.Describe, share.Attach = describe, attach }
+
+func describe(archive fs.FS) (tree []byte, files []*os.File) {
+	a := archive.(*Archive)
 	number := func(n int64) { tree = binary.AppendUvarint(tree, uint64(n)) }
 	number(a.contents.inMemory)
 	number(int64(len(a.index.nodes)))
@@ -27,9 +29,7 @@ func (a *Archive) Share() (tree []byte, files []*os.File) {
 	return tree, files
 }
 
-// Attach opens an archive that [Archive.Share] described. Closing it closes the
-// files. The description is trusted: it is not checked as an upload is.
-func Attach(tree []byte, files []*os.File) (*Archive, error) {
+func attach(tree []byte, files []*os.File) (fs.FS, error) {
 	text, at, intact := string(tree), 0, true
 	number := func() int64 {
 		value, size := binary.Uvarint(tree[at:])

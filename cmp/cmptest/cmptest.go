@@ -94,7 +94,7 @@ func (p *Tester) RenderError(source cmp.Source) error {
 // none, the reason has every plugin's.
 func (p *Tester) Match(source cmp.Source) cmp.Verdict {
 	p.t.Helper()
-	verdicts, err := p.Server.Discover(p.t.Context(), source)
+	verdicts, err := p.Server.Match(p.t.Context(), source)
 	if err != nil {
 		p.t.Fatalf("discovery failed: %v", err)
 	}

@@ -26,6 +26,8 @@ const (
 //   - renders that run at once do not disturb each other (run it with -race);
 //   - Init and Generate return promptly once their context is cancelled, and do
 //     not then pass off a partial result as the whole.
+//
+// It also renders each source with "-other" added to the app's name.
 func (p *Tester) Conform(sources ...cmp.Source) {
 	p.t.Helper()
 	if err := p.conform(p.t.Context(), sources); err != nil {

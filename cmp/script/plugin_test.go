@@ -157,7 +157,7 @@ func TestOnlyACommandUnpacksForDiscovery(t *testing.T) {
 
 			notADirectory := filepath.Join(t.TempDir(), "file")
 			require.NoError(t, os.WriteFile(notADirectory, nil, 0o644))
-			verdicts, err := (&cmp.Server{Plugins: tester.Server.Plugins, WorkDir: notADirectory}).Discover(t.Context(), appWith(""))
+			verdicts, err := (&cmp.Server{Plugins: tester.Server.Plugins, WorkDir: notADirectory}).Match(t.Context(), appWith(""))
 			require.NoError(t, err)
 			assert.Equal(t, unpacks, verdicts[0].Err != nil, verdicts[0].Err)
 			assert.Equal(t, !unpacks, verdicts[0].Matched)

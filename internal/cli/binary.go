@@ -79,7 +79,8 @@ func (b *Binary) commands() []Command {
 	return append(commands, b.starting(b.healthCommand(), noLog), VersionCommand(b.Console, b.Name))
 }
 
-// checkAdditions refuses a name that would silently hide another.
+// checkAdditions refuses a name that would silently hide another. A new built-in
+// name must yield to an extension's instead, or working binaries would not start.
 func (b *Binary) checkAdditions(commands []Command) (err error) {
 	taken := map[string]bool{"": true, "help": true}
 	for _, command := range commands {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -22,6 +23,8 @@ type Call struct {
 	Environ   []string
 	Params    params.Values
 	Variables map[string]string
+	// State is what one of the plugin's methods leaves for the next.
+	State sync.Map
 
 	job     *job
 	plugin  *Plugin
@@ -66,6 +69,8 @@ func (c *Call) phase(ctx context.Context, name string, run func(context.Context)
 		}
 	}()
 	if err := run(ctx); err != nil {
+		// Unwrap is plugin code too, and panics on a nil pointer: walk the chain here first.
+		_ = errors.Is(err, errGoexit)
 		return fmt.Errorf("%s: %s failed: %w", c.plugin.Name, name, err)
 	}
 	return nil

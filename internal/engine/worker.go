@@ -18,6 +18,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/cmpkit/cmpkit/internal/proc"
+	"github.com/cmpkit/cmpkit/internal/share"
 	"github.com/cmpkit/cmpkit/internal/units"
 	"github.com/cmpkit/cmpkit/stream"
 )
@@ -124,7 +125,7 @@ func (w *worker) do(ctx context.Context, j *job, archive *stream.Archive, watche
 }
 
 func (w *worker) converse(ctx context.Context, j *job, archive *stream.Archive, watcher watcher, log *slog.Logger) (*answer, error) {
-	tree, files := archive.Share()
+	tree, files := share.Describe(archive)
 	next := order{Job: j, Tree: tree, Memory: w.memory, Debug: log.Enabled(ctx, slog.LevelDebug)}
 	next.Deadline, _ = ctx.Deadline()
 	if err := sendFiles(w.conn, files); err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cmpkit/cmpkit/internal/proc"
 	"github.com/cmpkit/cmpkit/internal/redact"
+	"github.com/cmpkit/cmpkit/internal/share"
 	"github.com/cmpkit/cmpkit/internal/units"
 	"github.com/cmpkit/cmpkit/stream"
 )
@@ -56,10 +57,11 @@ func (o *order) carryOut(plugins []*Plugin, files []*os.File, server *line, daem
 	// recursion is told from endless allocation.
 	debug.SetMemoryLimit(o.Memory / 4 * 3)
 	debug.SetMaxStack(int(min(o.Memory/4, 1*units.GiB)))
-	archive, err := stream.Attach(o.Tree, files)
+	attached, err := share.Attach(o.Tree, files)
 	if err != nil {
 		return result{}, err
 	}
+	archive := attached.(*stream.Archive)
 	defer archive.Close()
 	at := slices.IndexFunc(plugins, func(p *Plugin) bool { return p.ID == o.Job.Plugin })
 	if at < 0 {

@@ -1,0 +1,3 @@
+data:
+  colour: teal
+kind: ConfigMap

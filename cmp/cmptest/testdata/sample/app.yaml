@@ -1,0 +1,1 @@
+{kind: ConfigMap, data: {colour: teal}}
