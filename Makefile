@@ -28,6 +28,7 @@ check-generated: generate
 FUZZTIME ?= 30s
 fuzz: ## Fuzz the archive reader and the output splitter.
 	go test ./stream -run '^$$' -fuzz FuzzReceive -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
+	go test ./stream -run '^$$' -fuzz FuzzMembers -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 	go test ./internal/manifest -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
 bench: ## Measure cmpkit beside stock Argo CD. Pass flags in ARGS.

@@ -75,15 +75,29 @@ func (in *inflater) run(ctx context.Context, packed io.Reader, limits Limits) er
 	return err
 }
 
-func (in *inflater) Read(p []byte) (int, error) {
+// Peek returns up to n bytes. It stops at a block's end, which no tar header spans.
+func (in *inflater) Peek(n int) ([]byte, error) {
 	for len(in.unread) == 0 {
 		if !in.next() {
-			return 0, in.err
+			return nil, in.err
 		}
 	}
-	n := copy(p, in.unread)
-	in.unread = in.unread[n:]
-	return n, nil
+	return in.unread[:min(n, len(in.unread))], nil
+}
+
+func (in *inflater) Read(p []byte) (int, error) {
+	ready, err := in.Peek(len(p))
+	in.unread = in.unread[len(ready):]
+	return copy(p, ready), err
+}
+
+func (in *inflater) Discard(n int) (done int, err error) {
+	for done < n && err == nil {
+		var ready []byte
+		ready, err = in.Peek(n - done)
+		in.unread, done = in.unread[len(ready):], done+len(ready)
+	}
+	return done, err
 }
 
 func (in *inflater) next() (more bool) {

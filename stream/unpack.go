@@ -47,17 +47,16 @@ func unpack(ctx context.Context, packed io.Reader, limits Limits, into *contents
 		limits: limits, contents: into, pending: pending[:0],
 		nodes: []node{{name: ".", mode: fs.ModeDir | plainDirMode}}, byName: make(map[childName]int32),
 	}
-	entries := tar.NewReader(inflated)
+	archive := members{from: inflated}
 	for {
-		header, err := entries.Next()
+		header, content, err := archive.next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		// We judge paths ourselves, whatever GODEBUG says.
-		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+		if err != nil {
 			return nil, damaged(err)
 		}
-		if err := u.add(header, entries); err != nil {
+		if err := u.add(header, content); err != nil {
 			return nil, err
 		}
 	}
