@@ -12,107 +12,45 @@ import (
 	"github.com/cmpkit/cmpkit/internal/units"
 )
 
-const (
-	blockSize   = 256 * units.KiB
-	blocksAhead = 4
-)
+var inflaters = sync.Pool{New: func() any { return &inflater{packed: bufio.NewReaderSize(nil, 32*units.KiB)} }}
 
-var (
-	blocks        = sync.Pool{New: func() any { return new([blockSize]byte) }}
-	decompressors = sync.Pool{New: func() any { return &decompressor{packed: bufio.NewReaderSize(nil, 32*units.KiB)} }}
-)
-
-type decompressor struct {
-	packed *bufio.Reader
-	gzip   gzip.Reader
-}
-
-// An inflater decompresses a few blocks ahead of its reader, on another core:
-// inflating takes about as long as everything that is done with the result.
+// An inflater is a gzip reader that stops at the limit.
 type inflater struct {
-	ready chan []byte
-	stop  context.CancelFunc
-	// err is why ready was closed.
-	err           error
-	block, unread []byte
+	packed  *bufio.Reader
+	gzip    gzip.Reader
+	started bool
+	total   uint64
+	limits  Limits
 }
 
-// inflate starts reading packed. It stops at the end, the limit, or when ctx ends.
-func inflate(ctx context.Context, packed io.Reader, limits Limits) *inflater {
-	ctx, stop := context.WithCancel(ctx)
-	in := &inflater{ready: make(chan []byte, blocksAhead), stop: stop}
-	go func() {
-		defer close(in.ready)
-		in.err = in.run(ctx, packed, limits)
-	}()
-	return in
-}
-
-func (in *inflater) run(ctx context.Context, packed io.Reader, limits Limits) error {
-	d := decompressors.Get().(*decompressor)
-	defer decompressors.Put(d)
-	defer d.packed.Reset(nil)
-	d.packed.Reset(packed)
-	err := d.gzip.Reset(d.packed)
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
+// inflate gives inflating, the slowest step, a goroutine to itself. Once done has
+// returned, packed is no longer in use.
+func inflate(ctx context.Context, packed io.Reader, limits Limits) (inflated peeker, done func()) {
+	arriving := readAhead(ctx, packed, blockSize/2)
+	in := inflaters.Get().(*inflater)
+	in.packed.Reset(arriving)
+	in.started, in.total, in.limits = false, 0, limits
+	out := readAhead(ctx, in, blockSize)
+	return out, func() {
+		out.close()
+		arriving.close()
+		in.packed.Reset(nil)
+		inflaters.Put(in)
 	}
-	for total := uint64(0); err == nil; {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		block, filled := blocks.Get().(*[blockSize]byte), 0
-		for filled < blockSize && err == nil {
-			var n int
-			n, err = d.gzip.Read(block[filled:])
-			filled += n
-		}
-		if total += uint64(filled); total > limits.maxInflated() {
-			return limits.errUnpacked()
-		}
-		in.ready <- block[:filled]
-	}
-	return err
-}
-
-// Peek returns up to n bytes. It stops at a block's end, which no tar header spans.
-func (in *inflater) Peek(n int) ([]byte, error) {
-	for len(in.unread) == 0 {
-		if !in.next() {
-			return nil, in.err
-		}
-	}
-	return in.unread[:min(n, len(in.unread))], nil
 }
 
 func (in *inflater) Read(p []byte) (int, error) {
-	ready, err := in.Peek(len(p))
-	in.unread = in.unread[len(ready):]
-	return copy(p, ready), err
-}
-
-func (in *inflater) Discard(n int) (done int, err error) {
-	for done < n && err == nil {
-		var ready []byte
-		ready, err = in.Peek(n - done)
-		in.unread, done = in.unread[len(ready):], done+len(ready)
+	if !in.started {
+		in.started = true
+		if err := in.gzip.Reset(in.packed); errors.Is(err, io.EOF) {
+			return 0, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return 0, err
+		}
 	}
-	return done, err
-}
-
-func (in *inflater) next() (more bool) {
-	if in.block != nil {
-		blocks.Put((*[blockSize]byte)(in.block[:blockSize]))
+	n, err := in.gzip.Read(p)
+	if in.total += uint64(n); in.total > in.limits.maxInflated() {
+		return 0, in.limits.errUnpacked()
 	}
-	in.block, more = <-in.ready
-	in.unread = in.block
-	return more
-}
-
-// close returns once the packed reader is no longer in use.
-func (in *inflater) close() {
-	in.stop()
-	for more := true; more; {
-		more = in.next()
-	}
+	return n, err
 }

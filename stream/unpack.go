@@ -39,8 +39,8 @@ type unpacker struct {
 
 // unpack inflates while the upload arrives. It may leave some of it unread.
 func unpack(ctx context.Context, packed io.Reader, limits Limits, into *contents) (*index, error) {
-	inflated := inflate(ctx, packed, limits)
-	defer inflated.close()
+	inflated, done := inflate(ctx, packed, limits)
+	defer done()
 	pending := blocks.Get().(*[blockSize]byte)
 	defer blocks.Put(pending)
 	u := &unpacker{
