@@ -77,10 +77,10 @@ func (p *Program) parse(args []string) (*Command, []string, error) {
 	if len(args) > 0 {
 		name, args = args[0], args[1:]
 	}
-	switch {
-	case name == "":
+	switch name {
+	case "":
 		return nil, nil, &Exit{Status: StatusUsage, Err: errNoCommand}
-	case name == "help":
+	case "help":
 		return p.parse(append(slices.Clone(args[:min(1, len(args))]), "--help"))
 	}
 	at := slices.IndexFunc(p.Commands, func(c Command) bool { return c.Name == name })
