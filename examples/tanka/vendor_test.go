@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/http"
 	"os"
@@ -50,10 +52,18 @@ func (l library) project() files {
 
 func (l library) source() cmp.Source { return cmptest.FS(l.project().fs()) }
 
-func cachedPackages(t *testing.T, server *cmp.Server) []string {
+// cachedPackages looks at every depth, since the cache's layout is the SDK's own.
+func cachedPackages(t *testing.T, server *cmp.Server) (names []string) {
 	t.Helper()
-	names, err := filepath.Glob(filepath.Join(server.CacheDir, "*", "*", "packages", "*"))
-	require.NoError(t, err)
+	err := filepath.WalkDir(server.CacheDir, func(name string, _ fs.DirEntry, err error) error {
+		if filepath.Base(filepath.Dir(name)) == "packages" {
+			names = append(names, name)
+		}
+		return err
+	})
+	if !errors.Is(err, fs.ErrNotExist) {
+		require.NoError(t, err)
+	}
 	return names
 }
 
@@ -66,6 +76,7 @@ func TestLockedDependencyIsDownloadedOnce(t *testing.T) {
 
 	t.Setenv("PATH", "")
 	assert.Equal(t, "locked", plugin.Render(locked.source())[0]["value"], "not even git is needed")
+	assert.Len(t, cachedPackages(t, plugin.Server), 1)
 	assert.EqualValues(t, 1, server.Fetches.Load())
 }
 
@@ -102,11 +113,14 @@ func TestDamagedCacheEntryIsReplaced(t *testing.T) {
 	lib := publish(server, "acme/lib.git", "intact")
 	plugin := cmptest.New(t, tanka.Definition())
 	plugin.Render(lib.source())
-	entry := cachedPackages(t, plugin.Server)[0]
+	entries := cachedPackages(t, plugin.Server)
+	require.Len(t, entries, 1)
+	entry := entries[0]
 	intact, err := os.ReadFile(entry)
 	require.NoError(t, err)
 	plugin.Render(publish(server, "acme/other.git", "other").source())
 	others := slices.DeleteFunc(cachedPackages(t, plugin.Server), func(name string) bool { return name == entry })
+	require.Len(t, others, 1)
 	other, err := os.ReadFile(others[0])
 	require.NoError(t, err)
 
