@@ -25,7 +25,8 @@ generate: ## Write the wire code from internal/wire/proto.
 check-generated: generate
 	git diff --exit-code -- '*.pb.go'
 
-FUZZTIME ?= 30s
+# A count, since Go can report the end of a duration as a failure.
+FUZZTIME ?= 60000x
 fuzz: ## Fuzz the archive reader and the output splitter.
 	go test ./stream -run '^$$' -fuzz FuzzReceive -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 	go test ./stream -run '^$$' -fuzz FuzzMembers -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
