@@ -43,11 +43,11 @@ func TestDiffTrouble(t *testing.T) {
 		clitest.Binary(t):              "no plugin matches this app",
 	} {
 		got := cmpkit(t, "diff", config, right, dir)
-		assertFails(t, got, statusTrouble, message)
+		clitest.AssertFails(t, got, statusTrouble, message)
 		assert.NotContains(t, got.Stderr, "--help")
 	}
 	t.Setenv("ARGOCD_CMP_SERVER_WORKERS", "many")
-	assertFails(t, cmpkit(t, "diff", config, clitest.Binary(t), dir), statusTrouble, "it did not serve (exit status 2): ")
+	clitest.AssertFails(t, cmpkit(t, "diff", config, clitest.Binary(t), dir), statusTrouble, "it did not serve (exit status 2): ")
 	left, err := os.ReadDir(scratch)
 	require.NoError(t, err)
 	assert.Empty(t, left)

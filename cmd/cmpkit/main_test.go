@@ -22,13 +22,6 @@ func cmpkit(t *testing.T, args ...string) clitest.Result {
 	return clitest.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}
 }
 
-func assertFails(t *testing.T, got clitest.Result, status int, message string) {
-	t.Helper()
-	assert.Equal(t, status, got.Status)
-	assert.Contains(t, got.Stderr, message)
-	assert.Empty(t, got.Stdout)
-}
-
 func TestUsage(t *testing.T) {
 	t.Setenv(socketDirVariable, "")
 	for line, message := range map[string]string{
@@ -40,7 +33,7 @@ func TestUsage(t *testing.T) {
 		"diff a b c d": `Run "cmpkit diff --help"`,
 		"doctor":       "give one directory",
 	} {
-		assertFails(t, cmpkit(t, strings.Fields(line)...), cli.StatusUsage, message)
+		clitest.AssertFails(t, cmpkit(t, strings.Fields(line)...), cli.StatusUsage, message)
 	}
 }
 

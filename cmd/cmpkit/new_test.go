@@ -42,12 +42,12 @@ func TestNewLeavesNothingOnAnError(t *testing.T) {
 		return cmpkit(t, append([]string{"new", "--dir", filepath.Join(parent, dir)}, args...)...)
 	}
 	for _, name := range []string{"Web", "a/b", "../a", `a"b`, "a\nb", "2fa", "a-", "", "sample", strings.Repeat("a", 41)} {
-		assertFails(t, create("new", name, "--sdk", rig.Root()), cli.StatusUsage, "cannot name a plugin")
+		clitest.AssertFails(t, create("new", name, "--sdk", rig.Root()), cli.StatusUsage, "cannot name a plugin")
 	}
-	assertFails(t, create("new", "web"), cli.StatusUsage, "--sdk must give a clone's directory or a git URL")
-	assertFails(t, create("new", "web", "--sdk", filepath.Join(rig.Root(), "examples")), cli.StatusUsage, "is not a clone of cmpkit")
-	assertFails(t, create("new", "web", "--sdk", rig.Root(), "--module", "a b"), cli.StatusFailed, "malformed module path")
-	assertFails(t, create("taken", "web", "--sdk", rig.Root()), cli.StatusFailed, "taken is not empty")
+	clitest.AssertFails(t, create("new", "web"), cli.StatusUsage, "--sdk must give a clone's directory or a git URL")
+	clitest.AssertFails(t, create("new", "web", "--sdk", filepath.Join(rig.Root(), "examples")), cli.StatusUsage, "is not a clone of cmpkit")
+	clitest.AssertFails(t, create("new", "web", "--sdk", rig.Root(), "--module", "a b"), cli.StatusFailed, "malformed module path")
+	clitest.AssertFails(t, create("taken", "web", "--sdk", rig.Root()), cli.StatusFailed, "taken is not empty")
 
 	assert.NoDirExists(t, filepath.Join(parent, "new"))
 	text, err := os.ReadFile(filepath.Join(parent, "taken", "main.go"))

@@ -52,11 +52,9 @@ func (n newcomer) run(t *testing.T, dir, program string, args ...string) string 
 	t.Helper()
 	cmd := rig.Command(program, n.environ, args...)
 	cmd.Dir = filepath.Join(n.dir, dir)
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
-	require.NoError(t, err, "%s %v\n%s%s", program, args, output, &stderr)
-	return strings.TrimSpace(string(output))
+	got := clitest.Run(t, cmd)
+	require.Zero(t, got.Status, "%s %v\n%s%s", program, args, got.Stdout, got.Stderr)
+	return strings.TrimSpace(got.Stdout)
 }
 
 func TestNewcomerFollowsTheDocs(t *testing.T) {

@@ -4,8 +4,6 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-
 	"github.com/cmpkit/cmpkit/internal/cli/clitest"
 	"github.com/cmpkit/cmpkit/internal/rig"
 )
@@ -24,11 +22,4 @@ func command(t *testing.T, dir string, args ...string) *exec.Cmd {
 func run(t *testing.T, dir string, args ...string) clitest.Result {
 	t.Helper()
 	return clitest.Run(t, command(t, dir, args...))
-}
-
-func assertFails(t *testing.T, got clitest.Result, status int, message string) {
-	t.Helper()
-	assert.Equal(t, status, got.Status)
-	assert.Contains(t, got.Stderr, message)
-	assert.Empty(t, got.Stdout)
 }

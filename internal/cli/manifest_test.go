@@ -58,10 +58,10 @@ func TestApplicationsThatWouldFail(t *testing.T) {
 		"chart: redis":                          {cli.StatusNoPlugin, "it is a chart in a Helm repository"},
 	} {
 		t.Run(source, func(t *testing.T) {
-			assertFails(t, runWith(t, dir, application("source: {repoURL: x, "+source+"}"), "render"), want.status, want.message)
+			clitest.AssertFails(t, runWith(t, dir, application("source: {repoURL: x, "+source+"}"), "render"), want.status, want.message)
 		})
 	}
-	assertFails(t, run(t, dir, "render", "--app", "none.yaml"), cli.StatusFailed, "reading the Application: open none.yaml")
+	clitest.AssertFails(t, run(t, dir, "render", "--app", "none.yaml"), cli.StatusFailed, "reading the Application: open none.yaml")
 }
 
 func TestSeveralSources(t *testing.T) {
@@ -90,13 +90,13 @@ func TestSeveralSources(t *testing.T) {
 
 	assert.Equal(t, "first", runWith(t, here, manifest, "render --source 3").Data(t)["ARGOCD_ENV_WHICH"])
 	assert.Equal(t, []any{"db/echo.txt"}, seen(runWith(t, there, manifest, "render --source data")))
-	assertFails(t, runWith(t, here, manifest, "render"), cli.StatusFailed, "--checkout https://git.example.com/team/data=DIR")
-	assertFails(t, runWith(t, here, manifest, "render --source 6"), cli.StatusUsage, "a position from 1 to 5")
-	assertFails(t, runWith(t, here, manifest, "render --checkout x"), cli.StatusUsage, "is not URL=DIR")
+	clitest.AssertFails(t, runWith(t, here, manifest, "render"), cli.StatusFailed, "--checkout https://git.example.com/team/data=DIR")
+	clitest.AssertFails(t, runWith(t, here, manifest, "render --source 6"), cli.StatusUsage, "a position from 1 to 5")
+	clitest.AssertFails(t, runWith(t, here, manifest, "render --checkout x"), cli.StatusUsage, "is not URL=DIR")
 
 	// A source that asks for a plugin is never passed over.
 	needy := application("sources: [{repoURL: x, path: web}, {repoURL: x, path: plain, plugin: {}}]")
-	assertFails(t, runWith(t, here, needy, "render"), cli.StatusNoPlugin, "plugin: source 2 (plain): no plugin matches")
+	clitest.AssertFails(t, runWith(t, here, needy, "render"), cli.StatusNoPlugin, "plugin: source 2 (plain): no plugin matches")
 }
 
 func TestOverrideFileSaysWhatItReplaces(t *testing.T) {

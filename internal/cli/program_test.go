@@ -60,7 +60,9 @@ func TestMistakesInTheCommandLine(t *testing.T) {
 		"health now":                    `unexpected argument "now"`,
 		"version now":                   `unexpected argument "now"`,
 	} {
-		t.Run(line, func(t *testing.T) { assertFails(t, run(t, dir, strings.Fields(line)...), cli.StatusUsage, message) })
+		t.Run(line, func(t *testing.T) {
+			clitest.AssertFails(t, run(t, dir, strings.Fields(line)...), cli.StatusUsage, message)
+		})
 	}
 }
 
@@ -75,14 +77,14 @@ func TestFlagsComeFromAnywhere(t *testing.T) {
 	assert.Equal(t, `"hey" ["a"]`+"\n", say(greeting, "say", "a").Stdout)
 	assert.Equal(t, `"hi" ["a"]`+"\n", say(greeting, "--greeting", "hi", "say", "a").Stdout)
 	assert.Equal(t, `"hi" ["a" "-b"]`+"\n", say(greeting, "say", "a", "--greeting", "hi", "--", "-b").Stdout)
-	assertFails(t, say("ARGOCD_CMP_SERVER_WORKERS=many", "say", "a"), cli.StatusUsage, "ARGOCD_CMP_SERVER_WORKERS: ")
+	clitest.AssertFails(t, say("ARGOCD_CMP_SERVER_WORKERS=many", "say", "a"), cli.StatusUsage, "ARGOCD_CMP_SERVER_WORKERS: ")
 }
 
 func TestSubcommandNeedsNoPlugins(t *testing.T) {
 	t.Parallel()
-	assertFails(t, run(t, "", "render", ".", "--greeting="), cli.StatusFailed, "plugin: the greeting is empty\n")
+	clitest.AssertFails(t, run(t, "", "render", ".", "--greeting="), cli.StatusFailed, "plugin: the greeting is empty\n")
 	assert.Equal(t, clitest.Result{Stdout: `"" ["a"]` + "\n"}, run(t, "", "say", "a", "--greeting="))
-	assertFails(t, run(t, "", "say"), cli.StatusFailed, "plugin: there is nothing to say\n")
+	clitest.AssertFails(t, run(t, "", "say"), cli.StatusFailed, "plugin: there is nothing to say\n")
 }
 
 func TestExtensionCannotHideAName(t *testing.T) {
@@ -113,15 +115,15 @@ func TestHealth(t *testing.T) {
 	health := func(args ...string) clitest.Result {
 		return clitest.Run(t, rig.SidecarCommand(t, clitest.Binary(t), sockets, append([]string{"health", "--greeting=rude"}, args...)...))
 	}
-	assertFails(t, health(), cli.StatusFailed, "not healthy: there is no socket at "+rig.Socket(sockets, "moody-v1.auto"))
+	clitest.AssertFails(t, health(), cli.StatusFailed, "not healthy: there is no socket at "+rig.Socket(sockets, "moody-v1.auto"))
 
 	server := rig.StartSidecar(t, rig.SidecarCommand(t, clitest.Binary(t), sockets), sockets, "greeter")
 	assert.Equal(t, clitest.Result{}, health())
 	assert.NotContains(t, server.Log.String(), `"request"`)
-	assertFails(t, health("--router-name", "other"), cli.StatusFailed, "other.sock")
+	clitest.AssertFails(t, health("--router-name", "other"), cli.StatusFailed, "other.sock")
 
 	server.Kill()
 	_, err := os.Stat(rig.Socket(sockets, "greeter"))
 	require.NoError(t, err, "a killed server leaves its sockets")
-	assertFails(t, health(), cli.StatusFailed, "not healthy: no server answers at ")
+	clitest.AssertFails(t, health(), cli.StatusFailed, "not healthy: no server answers at ")
 }

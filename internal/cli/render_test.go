@@ -97,7 +97,7 @@ func TestRenderFailures(t *testing.T) {
 		"nowhere":                          {cli.StatusFailed, `there is no directory "nowhere"`},
 	} {
 		t.Run(line, func(t *testing.T) {
-			assertFails(t, run(t, dir, strings.Fields("render "+line)...), want.status, want.message)
+			clitest.AssertFails(t, run(t, dir, strings.Fields("render "+line)...), want.status, want.message)
 		})
 	}
 }
@@ -106,7 +106,7 @@ func TestFailureMentionsIgnoredFiles(t *testing.T) {
 	t.Parallel()
 	repo := rig.Commit(t, clitest.Tree(t, files{"app/a": "", ".gitignore": "*.txt"}))
 	clitest.Write(t, repo.Dir, files{"app/echo.txt": "", "other.txt": ""})
-	assertFails(t, run(t, repo.Dir, "render", "app"), cli.StatusNoPlugin, "warning: the plugin did not see what git ignores: app/echo.txt\n")
+	clitest.AssertFails(t, run(t, repo.Dir, "render", "app"), cli.StatusNoPlugin, "warning: the plugin did not see what git ignores: app/echo.txt\n")
 }
 
 func TestInterruptLeavesNothing(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/cmp"
@@ -55,6 +56,14 @@ func Run(t *testing.T, cmd *exec.Cmd) Result {
 		require.NoError(t, err)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// AssertFails checks that a command gave this status and message, and no result.
+func AssertFails(t *testing.T, got Result, status int, message string) {
+	t.Helper()
+	assert.Equal(t, status, got.Status)
+	assert.Contains(t, got.Stderr, message)
+	assert.Empty(t, got.Stdout)
 }
 
 // Objects returns what a render printed, which must have succeeded.
