@@ -1,6 +1,6 @@
 // Package clusterprofile registers clusters with Argo CD. For each
-// multicluster.x-k8s.io/v1alpha1 ClusterProfile it keeps one Argo CD cluster
-// Secret in the same namespace.
+// multicluster.x-k8s.io ClusterProfile, v1alpha1 or v1alpha2, it keeps one Argo CD
+// cluster Secret in the same namespace.
 //
 // The argocd-clusterprofile-controller command runs it alone. To run it in a
 // program of your own:

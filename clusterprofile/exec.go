@@ -18,6 +18,8 @@ const (
 	builtinAzure  = builtinPrefix + "azure"
 	builtinGCP    = builtinPrefix + "gcp"
 
+	builtinCommand = "argocd-k8s-auth"
+
 	execAPIV1         = "client.authentication.k8s.io/v1"
 	execAPIV1beta1    = "client.authentication.k8s.io/v1beta1"
 	execExtensionName = "client.authentication.k8s.io/exec"
@@ -40,7 +42,7 @@ func execFor(profileName string, access v1alpha1.AccessProvider, providers []Pro
 	provider := providers[slices.IndexFunc(providers, func(p Provider) bool { return p.Name == access.Name })]
 	return execConfig{
 		Command:            provider.Command,
-		Args:               provider.Args,
+		Args:               expandArgs(provider.Args, profileName, access.Cluster.Server),
 		Env:                provider.Env,
 		APIVersion:         provider.APIVersion,
 		InstallHint:        provider.InstallHint,
@@ -58,7 +60,7 @@ func builtinExec(profileName string, access v1alpha1.AccessProvider) (execConfig
 		}
 		args = append(args, "--cluster-name", name)
 	}
-	return execConfig{Command: "argocd-k8s-auth", Args: args, APIVersion: execAPIV1beta1}, nil
+	return execConfig{Command: builtinCommand, Args: args, APIVersion: execAPIV1beta1}, nil
 }
 
 func awsClusterName(profileName string, cluster clientcmdv1.Cluster) (string, error) {

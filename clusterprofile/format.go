@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
+
+	"github.com/cmpkit/cmpkit/clusterprofile/internal/inventory"
 )
 
 // This file is the stored format. Secrets outlive the release that wrote them,
@@ -23,6 +25,16 @@ const (
 
 	annotationFormatVersion = "cmpkit.github.io/format-version"
 	annotationProvider      = "cmpkit.github.io/access-provider"
+
+	// The rest are optional: a Secret of this version may lack any of them.
+
+	// annotationProfileName has the name that the label may have to shorten.
+	annotationProfileName = labelProfileName
+	// annotationAdopted names the provider that another controller chose.
+	annotationAdopted = "cmpkit.github.io/adopted-provider"
+	// annotationProviderList is set if the provider was in deprecatedList only.
+	annotationProviderList = "cmpkit.github.io/provider-list"
+	deprecatedList         = "credentialProviders"
 )
 
 // secretName gives shortened names a prefix of their own: whatever followed
@@ -55,7 +67,7 @@ func shorten(name, separator string, limit int) string {
 // write access to the profile for it.
 func ownerReference(profile *v1alpha1.ClusterProfile) metav1.OwnerReference {
 	return metav1.OwnerReference{
-		APIVersion: v1alpha1.GroupVersion.String(),
+		APIVersion: string(inventory.VersionOf(profile)),
 		Kind:       v1alpha1.ClusterProfileKind,
 		Name:       profile.Name,
 		UID:        profile.UID,
@@ -70,6 +82,10 @@ func ownedBy(secret *corev1.Secret, profile *v1alpha1.ClusterProfile) bool {
 	return owner != nil && owner.Name == profile.Name &&
 		schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() ==
 			v1alpha1.ClusterProfileSchemeGroupVersionKind.GroupKind()
+}
+
+func hasFormatVersion(secret *corev1.Secret) bool {
+	return secret.Annotations[annotationFormatVersion] != ""
 }
 
 // recordedProvider returns the provider that a Secret was built from, if the

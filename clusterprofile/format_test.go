@@ -46,15 +46,21 @@ func TestFormatVersion1IsWritten(t *testing.T) {
 
 	secret, err := BuildSecret(profile, sampleProviders)
 	require.NoError(t, err)
-	assert.Equal(t, storedVersion1(t), secret)
+	want := storedVersion1(t)
+	want.Annotations["argocd.argoproj.io/cluster-profile-name"] = "prod" // optional
+	assert.Equal(t, want, secret)
+
+	profile.Status.CredentialProviders = profileWith("preferred").Status.AccessProviders
+	providers := append([]Provider{{Name: "preferred", APIVersion: execAPIV1, Command: "other"}}, sampleProviders...)
+	assert.Equal(t, want, newPlan(profile, providers, storedVersion1(t)).secret, "a stored Secret only gains that annotation")
 }
 
 func TestFormatVersion1IsRead(t *testing.T) {
 	t.Parallel()
 	stored := storedVersion1(t)
 	assert.True(t, ownedBy(stored, profileWith()))
-	assert.False(t, providerWithdrawn(profileWith("secretreader"), stored))
-	assert.True(t, providerWithdrawn(profileWith("other"), stored))
+	assert.Zero(t, newPlan(profileWith("secretreader"), nil, stored).verb)
+	assert.Equal(t, verbDelete, newPlan(profileWith("other"), nil, stored).verb)
 }
 
 // The digests come from sha256sum.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -39,59 +38,95 @@ var verbs = []verb{verbCreate, verbUpdate, verbDelete, verbReplace}
 type plan struct {
 	verb    verb
 	secret  *corev1.Secret
+	before  *corev1.Secret // for an update or a replacement
 	refusal refusal
 }
 
-// newPlan holds the lifecycle rules. existing is the Secret that has the
-// profile's Secret name, or nil.
+// newPlan holds the lifecycle rules. existing is the profile's Secret, somebody
+// else's that has its name, or nil.
 func newPlan(profile *v1alpha1.ClusterProfile, providers []Provider, existing *corev1.Secret) plan {
-	owned := existing != nil && ownedBy(existing, profile)
-	if !owned && profile.DeletionTimestamp != nil {
+	if existing != nil && belongsTo(existing, profile) {
+		return maintain(profile, providers, existing)
+	}
+	if profile.DeletionTimestamp != nil {
 		// The garbage collector has deleted or orphaned the Secret: don't undo that.
 		return plan{}
 	}
 	desired, err := BuildSecret(profile, providers)
 	switch {
-	case err != nil && owned && providerWithdrawn(profile, existing):
-		return plan{verb: verbDelete, secret: existing, refusal: mappingRefusal(profile, err)}
 	case err != nil:
-		return plan{refusal: mappingRefusal(profile, err)}
-	case existing == nil:
-		return plan{verb: verbCreate, secret: desired}
-	case !owned:
+		return plan{refusal: mappingRefusal(err)}
+	case existing != nil:
 		return plan{refusal: refusal{reasonSecretNotOwned, fmt.Sprintf(
 			"Secret %q exists and does not belong to this profile; delete it to have the cluster registered", existing.Name)}}
 	}
+	return plan{verb: verbCreate, secret: desired}
+}
 
+// maintain plans for a Secret that belongs to the profile.
+func maintain(profile *v1alpha1.ClusterProfile, providers []Provider, existing *corev1.Secret) plan {
+	from := provenanceOf(existing, profile, providers)
+	_, stillAdvertised := findOffer(advertised(profile), from.provider)
+	desired, err := buildFrom(profile, from.eligible(advertised(profile)), providers)
+	switch {
+	case from.adopted && from.hiddenFrom(profile) && !stillAdvertised:
+		return keep(profile, existing, refusal{reasonUnknownProvider, fmt.Sprintf(
+			"status.accessProviders lacks %q, but the adopted Secret %q is kept: that provider may be in status.credentialProviders, "+
+				"which this API version does not show; advertise it, or delete the Secret", from.provider, existing.Name)})
+	case err != nil && from.withdrawnFrom(profile):
+		return plan{verb: verbDelete, secret: existing, refusal: mappingRefusal(err)}
+	case errors.Is(err, ErrNotAdvertised):
+		return keep(profile, existing, refusal{reasonUnknownProvider, fmt.Sprintf(
+			"status.accessProviders is empty, but Secret %q is kept: its provider may be in status.credentialProviders, "+
+				"which this API version does not show; advertise it, or delete the Secret", existing.Name)})
+	case err != nil && from.adopted:
+		return keep(profile, existing, mappingRefusal(fmt.Errorf("the adopted Secret keeps its provider %q: %w", from.provider, err)))
+	case err != nil:
+		return keep(profile, existing, mappingRefusal(err))
+	}
+
+	if from.adopted && desired.Annotations[annotationProvider] == from.provider {
+		desired.Annotations[annotationAdopted] = from.provider
+	}
 	repaired := repair(existing, desired)
+	keepLabsNaming(existing, repaired, profile)
 	switch {
 	case equality.Semantic.DeepEqual(existing, repaired):
 		return plan{}
-	case existing.Immutable != nil && *existing.Immutable && !maps.EqualFunc(existing.Data, repaired.Data, bytes.Equal):
-		return plan{verb: verbReplace, secret: repaired}
+	case existing.Immutable == nil || !*existing.Immutable || maps.EqualFunc(existing.Data, repaired.Data, bytes.Equal):
+		return plan{verb: verbUpdate, secret: repaired, before: existing}
+	case from.adopted || len(existing.Finalizers) > 0:
+		// If the Create failed, as a finalizer would make it, nothing could bring this one back.
+		return keep(profile, existing, refusal{reasonWriteRejected, fmt.Sprintf(
+			"Secret %q is out of date but immutable, and is not replaced since it was adopted or has a finalizer; "+
+				"create it again without immutable", existing.Name)})
 	}
-	return plan{verb: verbUpdate, secret: repaired}
+	return plan{verb: verbReplace, secret: repaired, before: existing}
 }
 
-// providerWithdrawn reports whether the provider that a Secret came from is
-// certainly no longer advertised.
-func providerWithdrawn(profile *v1alpha1.ClusterProfile, secret *corev1.Secret) bool {
-	if len(profile.Status.AccessProviders) == 0 {
-		return true
+// keep leaves a Secret as it is, but for an owner that the garbage collector
+// can find, which it cannot in an API version that is no longer served.
+func keep(profile *v1alpha1.ClusterProfile, existing *corev1.Secret, why refusal) plan {
+	kept, want := existing.DeepCopy(), ownerReference(profile)
+	switch owner := metav1.GetControllerOfNoCopy(kept); {
+	case owner == nil:
+		want.BlockOwnerDeletion = new(false) // so that provenanceOf still sees it as adopted
+		kept.OwnerReferences = append(kept.OwnerReferences, want)
+		kept.Labels[labelProfileName] = profileNameLabel(profile.Name) // brings it into the cache
+	case owner.APIVersion != want.APIVersion:
+		owner.APIVersion = want.APIVersion
+	default:
+		return plan{refusal: why}
 	}
-	name, known := recordedProvider(secret)
-	_, found := advertised(profile, name)
-	return known && !found
+	return plan{verb: verbUpdate, secret: kept, before: existing, refusal: why}
 }
 
-func mappingRefusal(profile *v1alpha1.ClusterProfile, err error) refusal {
+func mappingRefusal(err error) refusal {
 	switch {
 	case errors.Is(err, ErrUnknownProvider):
 		return refusal{reasonUnknownProvider, err.Error()}
 	case errors.Is(err, ErrInvalidProvider):
 		return refusal{reasonInvalidProvider, err.Error()}
-	case len(profile.Status.CredentialProviders) > 0:
-		return refusal{reasonInvalidProvider, "the deprecated status.credentialProviders is not read; set status.accessProviders"}
 	}
 	// Every profile starts with no status, so advertising nothing is not a fault.
 	return refusal{}
@@ -113,13 +148,16 @@ func repair(existing, desired *corev1.Secret) *corev1.Secret {
 		repaired.Labels[labelKubernetesVersion] = version
 	}
 
+	delete(repaired.Annotations, annotationAdopted)
+	delete(repaired.Annotations, annotationProviderList)
 	for key, value := range desired.Annotations {
 		metav1.SetMetaDataAnnotation(&repaired.ObjectMeta, key, value)
 	}
 
-	controller := slices.IndexFunc(repaired.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.Controller != nil && *owner.Controller
-	})
-	repaired.OwnerReferences[controller] = desired.OwnerReferences[0]
+	if owner := metav1.GetControllerOfNoCopy(repaired); owner != nil {
+		*owner = desired.OwnerReferences[0]
+	} else {
+		repaired.OwnerReferences = append(repaired.OwnerReferences, desired.OwnerReferences[0])
+	}
 	return repaired
 }

@@ -31,6 +31,12 @@ func TestPlan(t *testing.T) {
 		deprecated  = profileWhere(func(p *v1alpha1.ClusterProfile) {
 			p.Status = v1alpha1.ClusterProfileStatus{CredentialProviders: p.Status.AccessProviders}
 		})
+		brokenDeprecated = profileWhere(func(p *v1alpha1.ClusterProfile) {
+			p.Status = v1alpha1.ClusterProfileStatus{AccessProviders: unknown.Status.AccessProviders, CredentialProviders: invalid.Status.AccessProviders}
+		})
+		invalidOrOther = profileWhere(func(p *v1alpha1.ClusterProfile) {
+			p.Status = v1alpha1.ClusterProfileStatus{AccessProviders: invalid.Status.AccessProviders, CredentialProviders: profileWith("vault").Status.AccessProviders}
+		})
 
 		current     = mustBuild(t, usable)
 		orphan      = secretWhere(func(s *corev1.Secret) { s.OwnerReferences = nil })
@@ -53,7 +59,11 @@ func TestPlan(t *testing.T) {
 		"re-created profile":                {recreated, current, verbUpdate, ""},
 		"owner in another API version":      {usable, newerOwner, verbUpdate, ""},
 		"no status yet":                     {profileWith(), nil, "", ""},
-		"only the deprecated field":         {deprecated, nil, "", reasonInvalidProvider},
+		"only the deprecated field":         {deprecated, nil, verbCreate, ""},
+		"moved to the deprecated field":     {deprecated, current, verbUpdate, ""},
+		"deprecated field, origin lost":     {deprecated, unrecorded, verbUpdate, ""},
+		"still in the deprecated field":     {brokenDeprecated, current, "", reasonInvalidProvider},
+		"invalid, with a deprecated other":  {invalidOrOther, current, "", reasonInvalidProvider},
 		"nothing advertised":                {profileWith(), current, verbDelete, ""},
 		"nothing advertised, origin lost":   {profileWith(), unrecorded, verbDelete, ""},
 		"nothing advertised, not ours":      {profileWith(), orphan, "", ""},

@@ -3,6 +3,7 @@ package clusterprofile
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"reflect"
 	"sync/atomic"
@@ -49,9 +50,21 @@ func openProviderFile(path string, log logr.Logger) (*providerFile, error) {
 	if first.err != nil {
 		return nil, first.err
 	}
-	file.lastGood.Store(&first.providers)
+	file.accept(first.providers)
 	file.lastRead, file.lastActed = first, first
 	return file, nil
+}
+
+func (f *providerFile) accept(providers []Provider) {
+	f.lastGood.Store(&providers)
+	for _, provider := range providers {
+		if strays := strayPlaceholders(provider); len(strays) > 0 {
+			// Through slog, since logr has no level for warnings.
+			slog.New(logr.ToSlogHandler(f.log)).Warn(
+				"A placeholder is left as written: only "+placeholderName+" and "+placeholderServer+" are replaced, and only in args",
+				"path", f.path, "provider", provider.Name, "placeholders", strays)
+		}
+	}
 }
 
 // providers returns none for a nil file.
@@ -97,7 +110,7 @@ func (f *providerFile) poll() {
 		f.log.Error(current.err, "Keeping the last good providers")
 		return
 	}
-	f.lastGood.Store(&current.providers)
+	f.accept(current.providers)
 	providerFileBroken.Set(0)
 	f.log.Info("Reloaded the providers file", "path", f.path, "providers", len(current.providers))
 	select {

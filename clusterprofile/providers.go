@@ -10,15 +10,17 @@ import (
 // Provider says how Argo CD gets credentials for the clusters that advertise
 // an access provider of this name. The command runs in Argo CD's pods.
 type Provider struct {
-	// Name matches a name in a profile's status.accessProviders. It cannot
-	// replace a built-in provider.
+	// Name matches a name in a profile's status.accessProviders or
+	// status.credentialProviders. It cannot replace a built-in provider.
 	Name string
 	// APIVersion is the version of ExecCredential that the command speaks, such
 	// as client.authentication.k8s.io/v1.
 	APIVersion string
 	// Command is the program to run.
 	Command string
-	// Args are its arguments.
+	// Args are its arguments. Within each, {{ .ClusterProfileName }} and
+	// {{ .ClusterProfileServer }}, spelt exactly so, are replaced by the profile's
+	// name and the server that it advertises.
 	Args []string
 	// Env is added to its environment.
 	Env map[string]string

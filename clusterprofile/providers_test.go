@@ -53,6 +53,14 @@ func TestParseProvidersDecodesJSONEscapes(t *testing.T) {
 	assert.Equal(t, []string{"\U0001F680", "null", "1.10", "012345678901"}, providers[0].Args)
 }
 
+func TestParseProvidersKeepsArgumentsAsWritten(t *testing.T) {
+	t.Parallel()
+	text := strings.Replace(string(readTestdata(t, "providers.yaml")), "--account", "1.10, 007, 0x1F, yes", 1)
+	providers, err := ParseProviders([]byte(text))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"1.10", "007", "0x1F", "yes", "012345678901"}, providers[0].Args)
+}
+
 func TestParseProvidersWithAnchors(t *testing.T) {
 	t.Parallel()
 	providers, err := ParseProviders([]byte(`providers:
@@ -100,6 +108,7 @@ func TestBrokenProvidersNameTheLine(t *testing.T) {
 		"command as list":  {inYAML("kubelogin", "[kubelogin]"), "line 14: providers[1].execConfig.command must be a string"},
 		"old API":          {inYAML("v1beta1", "v1alpha1"), "line 13: providers[1].execConfig.apiVersion must be client."},
 		"null argument":    {inYAML("--account", "~"), "line 6: providers[0].execConfig.args[0] is null"},
+		"bare placeholder": {inYAML("--account", placeholderName), "line 6: providers[0].execConfig.args[0] must be a string; text that starts with { needs quotes"},
 		"env as object":    {inYAML("- name: REGION", "  name: REGION"), "line 7: providers[0].execConfig.env must be a list of objects"},
 		"env with equals":  {inYAML("REGION", "REGION=eu"), "line 8: providers[0].execConfig.env[0].name cannot contain"},
 		"repeated env":     {inYAML("  value: eu-west-1", "- name: REGION"), `line 9: providers[0].execConfig.env[1] repeats the name`},

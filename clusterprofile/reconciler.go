@@ -9,10 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/cmpkit/cmpkit/clusterprofile/internal/inventory"
 )
 
 const (
@@ -21,6 +24,8 @@ const (
 	foreignSecretRecheck = 10 * time.Second
 	lostRaceRetry        = 200 * time.Millisecond
 )
+
+var errProfileChanged = errors.New("the profile is newer than the cache")
 
 // Reconciler keeps one Argo CD cluster Secret for each ClusterProfile. Set its
 // fields, then call [Reconciler.SetupWithManager]. The zero value knows the
@@ -34,7 +39,10 @@ type Reconciler struct {
 	DryRun bool
 
 	client    client.Client
+	cache     client.Reader
 	apiReader client.Reader
+	version   inventory.Version
+	members   keymutex.KeyMutex
 	events    events.EventRecorder
 	file      *providerFile
 	refusals  refusalLedger
@@ -48,13 +56,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if r.client == nil {
 		return reconcile.Result{}, errors.New("clusterprofile: call SetupWithManager before Reconcile")
 	}
-	profile := &v1alpha1.ClusterProfile{}
-	switch err := r.client.Get(ctx, req.NamespacedName, profile); {
+	profile, err := r.version.Get(ctx, r.client, req.NamespacedName)
+	switch {
 	case apierrors.IsNotFound(err):
 		r.refusals.clear(req.NamespacedName) // the garbage collector removes the Secret
 		return reconcile.Result{}, nil
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("reading the profile: %w", err)
+	}
+	if id := memberID(profile); id != "" {
+		// Otherwise two siblings could each find that the other has no Secret.
+		r.members.LockKey(id)
+		defer r.members.UnlockKey(id) //nolint:errcheck // always nil
 	}
 
 	next, err := r.plan(ctx, profile)
@@ -62,8 +75,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	switch err := r.apply(ctx, profile, next); {
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
-		log.FromContext(ctx).V(1).Info("The Secret changed meanwhile", "cause", err.Error())
+	case errors.Is(err, errProfileChanged), apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
+		log.FromContext(ctx).V(1).Info("The Secret or the profile changed meanwhile", "cause", err.Error())
 		return reconcile.Result{RequeueAfter: lostRaceRetry}, nil
 	case err != nil:
 		if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
@@ -72,6 +85,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	result := r.conclude(ctx, profile, next.refusal)
+	if next.verb != "" && hasLabsFinalizer(profile) && !r.DryRun {
+		result.RequeueAfter = lostRaceRetry // the cache may not hold this Secret, and so send no event
+	}
 	log.FromContext(ctx).V(1).Info("Reconciled", "resourceVersion", profile.ResourceVersion)
 	return result, nil
 }
@@ -93,44 +109,56 @@ func (r *Reconciler) conclude(ctx context.Context, profile *v1alpha1.ClusterProf
 // cache lags behind our own writes, and lacks Secrets without our labels.
 func (r *Reconciler) plan(ctx context.Context, profile *v1alpha1.ClusterProfile) (plan, error) {
 	providers := r.file.providers()
-	cached, err := readSecret(ctx, r.client, profile)
-	if err != nil {
-		return plan{}, err
-	}
-	if cached != nil {
-		if next := newPlan(profile, providers, cached); next.verb == "" {
-			return next, nil
+	// Where that finalizer is, there may be a Secret that the cache lacks.
+	if !hasLabsFinalizer(profile) {
+		cached, err := readSecrets(ctx, r.client, profile)
+		if err != nil {
+			return plan{}, err
+		}
+		if len(cached.own) > 0 {
+			if next := cached.plan(profile, providers); next.verb == "" {
+				return r.deduplicate(ctx, r.client, profile, providers, next)
+			}
 		}
 	}
-	live, err := readSecret(ctx, r.apiReader, profile)
+	live, err := readSecrets(ctx, r.apiReader, profile)
 	if err != nil {
 		return plan{}, err
 	}
-	return newPlan(profile, providers, live), nil
-}
-
-// readSecret returns nil if there is no such Secret.
-func readSecret(ctx context.Context, reader client.Reader, profile *v1alpha1.ClusterProfile) (*corev1.Secret, error) {
-	key := client.ObjectKey{Namespace: profile.Namespace, Name: secretName(profile.Name)}
-	secret := &corev1.Secret{}
-	switch err := reader.Get(ctx, key, secret); {
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("reading Secret %s: %w", key, err)
+	next := live.plan(profile, providers)
+	if next.verb == verbDelete || len(live.own) == 0 && next.verb != verbCreate {
+		return next, nil
 	}
-	return secret, nil
+	return r.deduplicate(ctx, r.apiReader, profile, providers, next)
 }
 
 func (r *Reconciler) apply(ctx context.Context, profile *v1alpha1.ClusterProfile, next plan) error {
-	if next.verb == "" {
-		return nil
+	if next.verb != "" {
+		if err := r.applyToSecret(ctx, profile, next); err != nil {
+			return err
+		}
 	}
+	// A write is followed by another pass, which finds any further Secret.
+	if hasLabsFinalizer(profile) && (next.verb == "" || r.DryRun) {
+		return r.removeLabsFinalizer(ctx, profile)
+	}
+	return nil
+}
+
+func (r *Reconciler) applyToSecret(ctx context.Context, profile *v1alpha1.ClusterProfile, next plan) error {
 	name := next.secret.Name
 	logger := log.FromContext(ctx).WithValues("verb", string(next.verb), "secret", name)
+	if next.before != nil {
+		logger = logger.WithValues("changes", changes(next.before, next.secret))
+	}
 	if r.DryRun {
 		logger.Info("Dry run: would write the Secret")
 		return nil
+	}
+	if next.verb == verbDelete {
+		if err := r.confirmCurrent(ctx, profile); err != nil {
+			return err
+		}
 	}
 	if err := r.write(ctx, next.verb, next.secret); err != nil {
 		return fmt.Errorf("cannot %s Secret %q: %w", next.verb, name, err)
@@ -144,6 +172,19 @@ func (r *Reconciler) apply(ctx context.Context, profile *v1alpha1.ClusterProfile
 	return nil
 }
 
+// confirmCurrent keeps a lagging cache from unregistering a cluster. It lists,
+// since a role need not allow us to get a profile.
+func (r *Reconciler) confirmCurrent(ctx context.Context, profile *v1alpha1.ClusterProfile) error {
+	live, err := r.version.List(ctx, r.apiReader, client.InNamespace(profile.Namespace), client.MatchingFields{"metadata.name": profile.Name})
+	if err != nil {
+		return fmt.Errorf("reading the profile again: %w", err)
+	}
+	if len(live) != 1 || live[0].ResourceVersion != profile.ResourceVersion {
+		return errProfileChanged
+	}
+	return nil
+}
+
 // write changes a Secret only if it is still the one whose owner was checked.
 func (r *Reconciler) write(ctx context.Context, how verb, secret *corev1.Secret) error {
 	switch how {
@@ -152,12 +193,19 @@ func (r *Reconciler) write(ctx context.Context, how verb, secret *corev1.Secret)
 	case verbUpdate:
 		return r.client.Update(ctx, secret)
 	}
+	successor := secret.DeepCopy()
+	successor.UID, successor.ResourceVersion, successor.Immutable = "", "", nil
+	if how == verbReplace {
+		// The name is the last thing that the API server checks.
+		if err := r.client.Create(ctx, successor.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
 	err := r.client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion})
 	if err != nil || how == verbDelete {
 		return err
 	}
-	secret.UID, secret.ResourceVersion, secret.Immutable = "", "", nil
-	return r.client.Create(ctx, secret)
+	return r.client.Create(ctx, successor)
 }
 
 func (r *Reconciler) refuse(ctx context.Context, profile *v1alpha1.ClusterProfile, why refusal) {

@@ -25,11 +25,17 @@ const (
 	reasonInvalidProvider reason = "InvalidProvider"
 	reasonSecretNotOwned  reason = "SecretNotOwned"
 	reasonWriteRejected   reason = "WriteRejected"
+	reasonDuplicateMember reason = "DuplicateInventoryMemberID"
+	reasonDuplicateSecret reason = "DuplicateSecret"
 )
 
-var reasons = []reason{reasonUnknownProvider, reasonInvalidProvider, reasonSecretNotOwned, reasonWriteRejected}
+var reasons = []reason{
+	reasonUnknownProvider, reasonInvalidProvider, reasonSecretNotOwned, reasonWriteRejected,
+	reasonDuplicateMember, reasonDuplicateSecret,
+}
 
-// refusal says why a profile has no current Secret. The zero value is none.
+// refusal says why a profile does not have exactly one current Secret of its
+// cluster. The zero value is none.
 type refusal struct {
 	reason  reason
 	message string

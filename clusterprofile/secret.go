@@ -27,87 +27,82 @@ var (
 //
 // Of the profile's status.accessProviders it uses the first valid one in this
 // order: those named in providers, in that slice's order, then
-// argo-cd-builtin-aws, argo-cd-builtin-azure and argo-cd-builtin-gcp. The order
-// within the profile plays no part, and the command never comes from the profile.
+// argo-cd-builtin-aws, argo-cd-builtin-azure and argo-cd-builtin-gcp. Failing
+// that, it tries the other names in the deprecated status.credentialProviders
+// likewise. The order within a list plays no part, and the command never comes
+// from the profile.
 func BuildSecret(profile *v1alpha1.ClusterProfile, providers []Provider) (*corev1.Secret, error) {
-	if len(profile.Status.AccessProviders) == 0 {
+	return buildFrom(profile, advertised(profile), providers)
+}
+
+// buildFrom chooses among offers, which are some of the profile's.
+func buildFrom(profile *v1alpha1.ClusterProfile, offers []offer, providers []Provider) (*corev1.Secret, error) {
+	if len(offers) == 0 {
 		return nil, ErrNotAdvertised
 	}
 	var faults []error
-	for _, name := range preferenceOrder(providers) {
-		access, found := advertised(profile, name)
-		if !found {
-			continue
-		}
-		data, err := secretData(profile.Name, access, providers)
+	for _, offer := range byPreference(offers, providers) {
+		data, err := secretData(profile.Name, offer.AccessProvider, providers)
 		if err == nil {
-			return newSecret(profile, name, data), nil
+			return newSecret(profile, offer, data), nil
 		}
-		faults = append(faults, fmt.Errorf("%w %q: %w", ErrInvalidProvider, name, err))
+		faults = append(faults, fmt.Errorf("%w %q: %w", ErrInvalidProvider, offer.Name, err))
 	}
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
 	var names []string
-	for _, access := range profile.Status.AccessProviders {
-		names = append(names, access.Name)
+	for _, offer := range offers {
+		names = append(names, offer.Name)
 	}
 	return nil, fmt.Errorf("%w: the profile advertises %q", ErrUnknownProvider, names)
 }
 
-func preferenceOrder(providers []Provider) []string {
-	var names []string
-	for _, provider := range providers {
-		names = append(names, provider.Name)
-	}
-	return append(names, builtinAWS, builtinAzure, builtinGCP)
-}
-
-func advertised(profile *v1alpha1.ClusterProfile, name string) (v1alpha1.AccessProvider, bool) {
-	for _, access := range profile.Status.AccessProviders {
-		if access.Name == name {
-			return access, true
-		}
-	}
-	return v1alpha1.AccessProvider{}, false
-}
-
 func secretData(profileName string, access v1alpha1.AccessProvider, providers []Provider) (map[string][]byte, error) {
-	// Argo CD drops trailing slashes when it reads or rewrites a Secret.
-	access.Cluster.Server = strings.TrimRight(access.Cluster.Server, "/")
-	if err := validateCluster(access.Cluster); err != nil {
+	cluster := access.Cluster
+	cluster.Server = trimServer(cluster.Server)
+	if err := validateCluster(cluster); err != nil {
 		return nil, err
 	}
 	exec, err := execFor(profileName, access, providers)
 	if err != nil {
 		return nil, err
 	}
-	config, err := encodeConfig(access.Cluster, exec)
+	config, err := encodeConfig(cluster, exec)
 	if err != nil {
 		return nil, err
 	}
 	return map[string][]byte{
 		"name":   []byte(profileName),
-		"server": []byte(access.Cluster.Server),
+		"server": []byte(cluster.Server),
 		"config": config,
 	}, nil
 }
 
-func newSecret(profile *v1alpha1.ClusterProfile, providerName string, data map[string][]byte) *corev1.Secret {
+// trimServer drops trailing slashes, as Argo CD does when it reads or rewrites a Secret.
+func trimServer(server string) string { return strings.TrimRight(server, "/") }
+
+func newSecret(profile *v1alpha1.ClusterProfile, from offer, data map[string][]byte) *corev1.Secret {
 	labels := map[string]string{}
 	maps.Copy(labels, profile.Labels)
 	labels[labelSecretType] = secretTypeCluster
 	labels[labelProfileName] = profileNameLabel(profile.Name)
 
+	annotations := map[string]string{
+		annotationFormatVersion: formatVersion,
+		annotationProvider:      from.Name,
+		annotationProfileName:   profile.Name,
+	}
+	if from.deprecated {
+		annotations[annotationProviderList] = deprecatedList
+	}
+
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: profile.Namespace,
-			Name:      secretName(profile.Name),
-			Labels:    labels,
-			Annotations: map[string]string{
-				annotationFormatVersion: formatVersion,
-				annotationProvider:      providerName,
-			},
+			Namespace:       profile.Namespace,
+			Name:            secretName(profile.Name),
+			Labels:          labels,
+			Annotations:     annotations,
 			OwnerReferences: []metav1.OwnerReference{ownerReference(profile)},
 		},
 		Type: corev1.SecretTypeOpaque,

@@ -100,6 +100,26 @@ func TestProviderChoiceIgnoresTheProfilesOrder(t *testing.T) {
 	}
 }
 
+func TestAccessProvidersWinOverCredentialProviders(t *testing.T) {
+	t.Parallel()
+	const oldServer = "https://old.example.com"
+	for name, tc := range map[string]struct {
+		access                           []string
+		credential, provider, wantServer string
+	}{
+		"only the deprecated list":     {nil, "oidc", "oidc", oldServer},
+		"one name in both":             {[]string{"oidc"}, "oidc", "oidc", testServer},
+		"a preferred name, deprecated": {[]string{builtinGCP}, "vault", builtinGCP, testServer},
+		"no known access provider":     {[]string{"unheard-of"}, "oidc", "oidc", oldServer},
+	} {
+		profile := profileWith(tc.access...)
+		profile.Status.CredentialProviders = []v1alpha1.CredentialProvider{{Name: tc.credential, Cluster: clientcmdv1.Cluster{Server: oldServer}}}
+		secret := mustBuild(t, profile)
+		assert.Equal(t, tc.provider, secret.Annotations[annotationProvider], name)
+		assert.Equal(t, tc.wantServer, string(secret.Data["server"]), name)
+	}
+}
+
 func TestInvalidProviderYieldsToTheNext(t *testing.T) {
 	t.Parallel()
 	profile := profileWith("vault", "oidc")

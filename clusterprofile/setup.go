@@ -6,12 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,11 +20,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/cmpkit/cmpkit/clusterprofile/internal/inventory"
 )
 
 const (
 	controllerName = "argocd-clusterprofile-controller"
 	workers        = 8
+	// memberLocks is large enough that the workers seldom share one.
+	memberLocks = 32 * workers
 
 	firstRetry   = 100 * time.Millisecond
 	slowestRetry = time.Minute
@@ -54,25 +57,29 @@ func CacheOptions(namespaces ...string) cache.Options {
 }
 
 // SetupWithManager adds the reconciler to a manager that has not started, the
-// ClusterProfile type to that manager's scheme, and the metrics to
+// ClusterProfile types to that manager's scheme, and the metrics to
 // controller-runtime's registry. It fails if the providers file is broken or
-// the cluster lacks the ClusterProfile CRD.
+// the cluster lacks the ClusterProfile CRD. Profiles are watched as v1alpha1 if
+// the cluster serves that now, and otherwise as v1alpha2.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	if err := v1alpha1.AddToScheme(mgr.GetScheme()); err != nil {
+	if err := inventory.AddToScheme(mgr.GetScheme()); err != nil {
 		return fmt.Errorf("adding ClusterProfile to the scheme: %w", err)
 	}
-	if err := requireCRD(mgr.GetRESTMapper()); err != nil {
+	var err error
+	if r.version, err = inventory.Served(mgr.GetRESTMapper()); err != nil {
 		return err
 	}
 	if err := registerMetrics(); err != nil {
 		return fmt.Errorf("registering metrics: %w", err)
 	}
 	r.client, r.apiReader, r.events = mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder(controllerName)
+	r.cache, r.members = mgr.GetCache(), keymutex.NewHashed(memberLocks)
 
 	watches := builder.ControllerManagedBy(mgr).
 		Named("clusterprofile").
-		For(&v1alpha1.ClusterProfile{}).
+		For(r.version.New()).
 		Owns(&corev1.Secret{}).
+		WatchesRawSource(r.siblingSource(mgr.GetCache())).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
@@ -91,27 +98,10 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	return watches.Complete(r)
 }
 
-func requireCRD(mapper meta.RESTMapper) error {
-	kind := v1alpha1.ClusterProfileSchemeGroupVersionKind
-	switch _, err := mapper.RESTMapping(kind.GroupKind(), kind.Version); {
-	case meta.IsNoMatchError(err):
-		return fmt.Errorf("the cluster does not serve %s ClusterProfile: install the CRD clusterprofiles.%s "+
-			"from sigs.k8s.io/cluster-inventory-api, or a cluster manager that brings it", kind.GroupVersion(), kind.Group)
-	case err != nil:
-		return fmt.Errorf("looking up the ClusterProfile CRD: %w", err)
-	}
-	return nil
-}
-
 func (r *Reconciler) allProfiles(ctx context.Context, _ struct{}) []reconcile.Request {
-	var profiles v1alpha1.ClusterProfileList
-	if err := r.client.List(ctx, &profiles, client.UnsafeDisableDeepCopy); err != nil {
+	profiles, err := r.version.List(ctx, r.client)
+	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list the profiles to apply the new providers")
-		return nil
 	}
-	requests := make([]reconcile.Request, len(profiles.Items))
-	for i := range profiles.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&profiles.Items[i])
-	}
-	return requests
+	return requestsFor(profiles)
 }

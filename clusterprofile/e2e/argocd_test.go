@@ -28,6 +28,27 @@ func (ns namespace) readBack(t *testing.T, server string) (path string, cluster 
 	return path, config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo].Exec
 }
 
+func (ns namespace) createArgoCDSettings(t *testing.T) {
+	t.Helper()
+	for _, object := range []client.Object{&corev1.ConfigMap{ObjectMeta: ns.meta("argocd-cm")}, &corev1.Secret{ObjectMeta: ns.meta("argocd-secret")}} {
+		object.SetLabels(map[string]string{"app.kubernetes.io/part-of": "argocd"})
+		require.NoError(t, ns.Create(t.Context(), object))
+	}
+}
+
+// writeCredential creates a service account, and a file of that name with its ExecCredential.
+func (ns namespace) writeCredential(t *testing.T, dir, serviceAccount string) {
+	t.Helper()
+	require.NoError(t, ns.Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: ns.meta(serviceAccount)}))
+	writeFile(t, dir, serviceAccount, fmt.Sprintf(
+		`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`, ns.token(t, serviceAccount)))
+}
+
+func whoami(t *testing.T, kubeconfig string) string {
+	t.Helper()
+	return run(t, "kubectl", "--kubeconfig", kubeconfig, "auth", "whoami", "-o", "jsonpath={.status.userInfo.username}")
+}
+
 func TestArgoCDReadsTheSecret(t *testing.T) {
 	t.Parallel()
 	program(t, "argocd")
@@ -40,17 +61,12 @@ func TestArgoCDReadsTheSecret(t *testing.T) {
       args: [%q]
       env: [{name: REGION, value: eu-west-1}]
       provideClusterInfo: true
-`, filepath.Join(credentialDir, "credential")))
-	for _, object := range []client.Object{&corev1.ConfigMap{ObjectMeta: r.meta("argocd-cm")}, &corev1.Secret{ObjectMeta: r.meta("argocd-secret")}} {
-		object.SetLabels(map[string]string{"app.kubernetes.io/part-of": "argocd"})
-		require.NoError(t, r.Create(t.Context(), object))
-	}
+`, filepath.Join(credentialDir, "deployer")))
+	r.createArgoCDSettings(t)
 	r.startAlone(t)
 
 	t.Run("a configured provider reaches the cluster", func(t *testing.T) {
-		require.NoError(t, r.Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: r.meta("deployer")}))
-		writeFile(t, credentialDir, "credential", fmt.Sprintf(
-			`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`, r.token(t, "deployer")))
+		r.writeCredential(t, credentialDir, "deployer")
 		hub := strings.TrimSuffix(r.env.Config.Host, "/")
 		secret := r.awaitSecret(t, r.createProfile(t, "hub", v1alpha1.AccessProvider{Name: "token-file", Cluster: clientcmdv1.Cluster{
 			Server:                   hub,
@@ -66,8 +82,7 @@ func TestArgoCDReadsTheSecret(t *testing.T) {
 		assert.Equal(t, "localhost", cluster.TLSServerName)
 		assert.Equal(t, r.env.Config.CAData, cluster.CertificateAuthorityData)
 		assert.Equal(t, []clientcmdapi.ExecEnvVar{{Name: "REGION", Value: "eu-west-1"}}, exec.Env)
-		assert.Equal(t, "system:serviceaccount:"+r.name+":deployer",
-			run(t, "kubectl", "--kubeconfig", kubeconfig, "auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"))
+		assert.Equal(t, "system:serviceaccount:"+r.name+":deployer", whoami(t, kubeconfig))
 		// Argo CD 3.4 drops these two.
 		assert.Contains(t, string(secret.Data["config"]), `"provideClusterInfo":true,"config":{"clusterName":"hub"}}`)
 	})

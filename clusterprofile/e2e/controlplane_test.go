@@ -15,9 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	"sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/cmpkit/cmpkit/clusterprofile/internal/inventory"
 )
 
 // auditPolicy logs a request before it is served, so the log is never behind
@@ -90,7 +91,7 @@ func (p *controlPlane) start(etcd, apiServer string) (err error) {
 		return fmt.Errorf("starting etcd and kube-apiserver: %w", err)
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), inventory.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	if p.Client, err = client.New(config, client.Options{Scheme: scheme}); err != nil {

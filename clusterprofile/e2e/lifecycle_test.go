@@ -63,9 +63,10 @@ func TestLifecycle(t *testing.T) {
 
 		r.advertise(t, profile, access(gcp), access("oidc"))
 		assert.Equal(t, map[string]string{
-			"cmpkit.github.io/format-version":  "1",
-			"cmpkit.github.io/access-provider": "oidc",
-			"team.example.com/note":            "kept",
+			"cmpkit.github.io/format-version":         "1",
+			"cmpkit.github.io/access-provider":        "oidc",
+			"argocd.argoproj.io/cluster-profile-name": "follows",
+			"team.example.com/note":                   "kept",
 		}, r.awaitSecret(t, profile, configContains("kubelogin")).Annotations)
 	})
 
@@ -101,6 +102,16 @@ func TestLifecycle(t *testing.T) {
 		r.advertise(t, profile)
 		r.awaitGone(t, secret)
 		assert.Contains(t, r.awaitEvent(t, profile, "SecretDeleted"), "cluster-silent")
+	})
+
+	t.Run("credentialProviders alone keep the Secret", func(t *testing.T) {
+		profile, secret := r.register(t, "deprecated")
+		profile.Status.CredentialProviders = profile.Status.AccessProviders
+		r.advertise(t, profile)
+		replica.awaitReconciled(t, profile)
+		now := r.awaitSecret(t, profile)
+		assert.Equal(t, secret.UID, now.UID)
+		assert.Equal(t, secret.Data, now.Data)
 	})
 
 	t.Run("the Secret is kept until its provider is withdrawn", func(t *testing.T) {
@@ -173,9 +184,7 @@ func TestForeignSecretIsLeftAlone(t *testing.T) {
 	replica.awaitMetric(t, `argocd_clusterprofile_refused_profiles{reason="SecretNotOwned"} 0`)
 }
 
-func TestRejectedWriteIsReportedAndRetried(t *testing.T) {
-	t.Parallel()
-	r := installChart(t, "")
+func (r *release) forbidSecrets(t *testing.T) *corev1.ResourceQuota {
 	// No quota controller runs here, so the test writes the status that admission reads.
 	quota := &corev1.ResourceQuota{ObjectMeta: r.meta("no-secrets")}
 	require.NoError(t, r.Create(t.Context(), quota))
@@ -184,6 +193,13 @@ func TestRejectedWriteIsReportedAndRetried(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) {
 		assert.ErrorContains(c, r.Create(t.Context(), &corev1.Secret{ObjectMeta: r.meta("probe")}, client.DryRunAll), "quota")
 	})
+	return quota
+}
+
+func TestRejectedWriteIsReportedAndRetried(t *testing.T) {
+	t.Parallel()
+	r := installChart(t, "")
+	quota := r.forbidSecrets(t)
 	replica := r.startAlone(t)
 
 	profile := r.createProfile(t, "prod", access(gcp))
@@ -191,7 +207,15 @@ func TestRejectedWriteIsReportedAndRetried(t *testing.T) {
 	replica.awaitMetric(t, `argocd_clusterprofile_refused_profiles{reason="WriteRejected"} 1`)
 
 	require.NoError(t, r.Delete(t.Context(), quota))
-	r.awaitSecret(t, profile)
+	secret := r.awaitSecret(t, profile)
+
+	// An immutable Secret is not deleted for a successor that would be turned down.
+	r.forbidSecrets(t)
+	r.patch(t, secret.DeepCopy(), `{"immutable":true,"stringData":{"project":"team-a","stray":"x"}}`)
+	replica.awaitLog(t, `cannot replace Secret.*exceeded quota`)
+	kept := r.awaitSecret(t, profile)
+	assert.Equal(t, secret.UID, kept.UID)
+	assert.Equal(t, "team-a", string(kept.Data["project"]))
 }
 
 func TestProvidersFileReloads(t *testing.T) {
@@ -208,6 +232,9 @@ func TestProvidersFileReloads(t *testing.T) {
 	replica.awaitLog(t, `Keeping the last good providers.*providers.yaml: line 3: .*cmd`)
 	replica.awaitMetric(t, "argocd_clusterprofile_provider_file_broken 1")
 	r.awaitSecret(t, r.createProfile(t, "later", access("oidc")), configContains("kubelogin"))
+
+	r.mountProviders(t, oidcProviders+`  - {name: odd, execConfig: {apiVersion: client.authentication.k8s.io/v1, command: "{{ .Region }}"}}`)
+	replica.awaitLog(t, `"WARN".*A placeholder is left as written.*Region`)
 
 	r.mountProviders(t, "providers: []")
 	replica.awaitMetric(t, "argocd_clusterprofile_provider_file_broken 0")

@@ -87,6 +87,26 @@ func (ns namespace) awaitGone(t testing.TB, object client.Object) {
 	})
 }
 
+func (ns namespace) awaitFinalizers(t testing.TB, profile *v1alpha1.ClusterProfile, want ...string) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		require.NoError(c, ns.Get(t.Context(), ns.key(profile.Name), profile))
+		assert.ElementsMatch(c, want, profile.Finalizers)
+	})
+}
+
+// clusterSecrets returns what Argo CD would see, by name.
+func (ns namespace) clusterSecrets(t testing.TB) map[string]*corev1.Secret {
+	t.Helper()
+	var list corev1.SecretList
+	require.NoError(t, ns.List(t.Context(), &list, client.InNamespace(ns.name), client.MatchingLabels{"argocd.argoproj.io/secret-type": "cluster"}))
+	secrets := map[string]*corev1.Secret{}
+	for _, secret := range list.Items {
+		secrets[secret.Name] = &secret
+	}
+	return secrets
+}
+
 func (ns namespace) assertUntouched(t testing.TB, secret *corev1.Secret) {
 	t.Helper()
 	var now corev1.Secret

@@ -38,10 +38,14 @@ type namespace struct {
 
 func newNamespace(t testing.TB) namespace {
 	t.Helper()
-	plane := sharedControlPlane(t)
+	return sharedControlPlane(t).newNamespace(t)
+}
+
+func (p *controlPlane) newNamespace(t testing.TB) namespace {
+	t.Helper()
 	object := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
-	require.NoError(t, plane.Create(t.Context(), object))
-	return namespace{plane, object.Name}
+	require.NoError(t, p.Create(t.Context(), object))
+	return namespace{p, object.Name}
 }
 
 func (ns namespace) meta(name string) metav1.ObjectMeta {
@@ -71,7 +75,11 @@ func writeFile(t testing.TB, dir, name, text string) string {
 
 func installChart(t testing.TB, values string) *release {
 	t.Helper()
-	ns := newNamespace(t)
+	return newNamespace(t).installChart(t, values)
+}
+
+func (ns namespace) installChart(t testing.TB, values string) *release {
+	t.Helper()
 	run(t, "helm", "install", objectName, chart, "--kubeconfig", ns.kubeconfig(), "--namespace", ns.name,
 		"--values", writeFile(t, t.TempDir(), "values.yaml", values))
 	return loadRelease(t, ns)
@@ -84,16 +92,34 @@ func loadRelease(t testing.TB, ns namespace) *release {
 	pod := deployment.Spec.Template.Spec
 	r := &release{namespace: ns, volume: t.TempDir(), username: "system:serviceaccount:" + ns.name + ":" + pod.ServiceAccountName}
 
-	var configMap corev1.ConfigMap
-	require.NoError(t, ns.Get(t.Context(), ns.key(pod.Volumes[0].ConfigMap.Name), &configMap))
 	require.NoError(t, os.Symlink("..data/providers.yaml", filepath.Join(r.volume, "providers.yaml")))
-	r.mountProviders(t, configMap.Data["providers.yaml"])
+	r.mountProviders(t, ns.providersFile(t, pod.Volumes[0]))
 
 	for _, arg := range pod.Containers[0].Args {
 		r.args = append(r.args, strings.Replace(arg, pod.Containers[0].VolumeMounts[0].MountPath, r.volume, 1))
 	}
 	r.args = append(r.args, "--kubeconfig", ns.serviceAccountKubeconfig(t, pod.ServiceAccountName))
 	return r
+}
+
+// providersFile returns what the kubelet would put at providers.yaml.
+func (ns namespace) providersFile(t testing.TB, volume corev1.Volume) string {
+	t.Helper()
+	key := func(items []corev1.KeyToPath) string {
+		if len(items) == 0 {
+			return "providers.yaml"
+		}
+		require.Equal(t, "providers.yaml", items[0].Path)
+		return items[0].Key
+	}
+	if volume.Secret != nil {
+		var secret corev1.Secret
+		require.NoError(t, ns.Get(t.Context(), ns.key(volume.Secret.SecretName), &secret))
+		return string(secret.Data[key(volume.Secret.Items)])
+	}
+	var configMap corev1.ConfigMap
+	require.NoError(t, ns.Get(t.Context(), ns.key(volume.ConfigMap.Name), &configMap))
+	return configMap.Data[key(volume.ConfigMap.Items)]
 }
 
 // mountProviders swaps a symlink, as the kubelet does when a ConfigMap changes.

@@ -22,8 +22,18 @@ namespaces: []
 #       provideClusterInfo: true
 providers: []
 
+# In place of providers: an existing Secret or ConfigMap in the release's
+# namespace, and its key that holds the whole file.
+providersFrom:
+  secret: ""
+  configMap: ""
+  key: providers.yaml
+
 leaderElection:
   enabled: true
+  # Empty means the Deployment's name. With clusterprofile.argoproj.io, this
+  # controller and argoproj-labs' never lead at once.
+  leaseName: ""
 
 # Log changes and write nothing.
 dryRun: false
@@ -48,6 +58,9 @@ podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+
+extraVolumes: []
+extraVolumeMounts: []
 
 podAnnotations: {}
 nodeSelector: {}

@@ -16,6 +16,7 @@ spec:
         - name: controller
           # No image is published: build one, and name it in an overlay.
           image: argocd-clusterprofile-controller:0.1.0
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --clusterprofile-provider-file=/etc/clusterprofile/providers.yaml
             - --enable-leader-election

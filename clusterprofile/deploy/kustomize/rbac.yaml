@@ -10,7 +10,8 @@ metadata:
 rules:
   - apiGroups: [multicluster.x-k8s.io]
     resources: [clusterprofiles]
-    verbs: [list, watch]
+    # patch only removes the finalizer that argoproj-labs' controller leaves.
+    verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, delete]
@@ -22,7 +23,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [argocd-clusterprofile-controller]
+    resourceNames: [argocd-clusterprofile-controller, clusterprofile.argoproj.io]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -17,6 +20,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/cmpkit/cmpkit/clusterprofile"
+	"github.com/cmpkit/cmpkit/clusterprofile/internal/inventory"
 )
 
 // Main runs the controller until a signal stops it, and returns the exit
@@ -34,15 +38,17 @@ func Main(args []string) int {
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 
-	if err := run(signals.SetupSignalHandler(), s); err != nil {
+	if err := run(signals.SetupSignalHandler(), s, logger); err != nil {
 		logger.Error(err, "The controller cannot run")
 		return 1
 	}
 	return 0
 }
 
-func run(ctx context.Context, s settings) error {
-	mgr, err := newManager(s)
+func run(ctx context.Context, s settings, logger logr.Logger) error {
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	mgr, err := newManager(s, logger, stop)
 	if err != nil {
 		return err
 	}
@@ -53,10 +59,24 @@ func run(ctx context.Context, s settings) error {
 	if err := addProbes(mgr); err != nil {
 		return fmt.Errorf("setting up the probes: %w", err)
 	}
-	return mgr.Start(ctx)
+	if err := mgr.Start(running); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return context.Cause(running)
 }
 
-func newManager(s settings) (manager.Manager, error) {
+// stopIfUnserved ends a controller that would otherwise go on, ready and blind,
+// after the CRD has dropped the version that it watches.
+func stopIfUnserved(stop context.CancelCauseFunc) toolscache.WatchErrorHandlerWithContext {
+	return func(ctx context.Context, reflector *toolscache.Reflector, err error) {
+		toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
+		if apierrors.IsNotFound(err) {
+			stop(fmt.Errorf("the watched API version is no longer served; a restart picks one that is: %w", err))
+		}
+	}
+}
+
+func newManager(s settings, logger logr.Logger, stop context.CancelCauseFunc) (manager.Manager, error) {
 	config, err := s.kubeconfig.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster to connect to: pass --kubeconfig, set KUBECONFIG, or run in a pod")
@@ -83,8 +103,12 @@ func newManager(s settings) (manager.Manager, error) {
 		namespaces = nil
 	}
 
+	cacheOptions := clusterprofile.CacheOptions(namespaces...)
+	cacheOptions.DefaultWatchErrorHandler = stopIfUnserved(stop)
+
 	mgr, err := manager.New(config, manager.Options{
-		Cache:                  clusterprofile.CacheOptions(namespaces...),
+		Logger:                 logger, // not log.Log, which turns a warning into information
+		Cache:                  cacheOptions,
 		Metrics:                metricsserver.Options{BindAddress: s.metricsAddr},
 		HealthProbeBindAddress: s.probeAddr,
 		// A dry run that took the Lease would stop the real controller.
@@ -96,10 +120,17 @@ func newManager(s settings) (manager.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting against %s: %w", config.Host, err)
 	}
-	return mgr, nil
+	if s.leaderElection && s.leaseName == labsLease {
+		return mgr, nil
+	}
+	return mgr, mgr.Add(otherLeaderCheck{reader: mgr.GetAPIReader(), namespace: active, log: logger})
 }
 
 func addProbes(mgr manager.Manager) error {
-	caches := &readiness{cache: mgr.GetCache()}
+	version, err := inventory.Served(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	caches := &readiness{cache: mgr.GetCache(), version: version}
 	return errors.Join(mgr.Add(caches), mgr.AddReadyzCheck("caches", caches.check), mgr.AddHealthzCheck("ping", healthz.Ping))
 }

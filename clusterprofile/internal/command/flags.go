@@ -60,7 +60,7 @@ func parseSettings(args []string, getenv func(string) string, help io.Writer) (s
 	namespaces := flags.StringSlice("cluster-profile-namespaces", nil, "Namespaces to watch, separated by commas, or * for all; by default the active namespace")
 	flags.BoolVar(&s.leaderElection, "enable-leader-election", false, "Write only while holding a Lease in the active namespace")
 	flags.StringVar(&s.leaseName, "leader-election-id", programName, "Name of that Lease")
-	flags.BoolVar(&s.dryRun, "dry-run", false, "Log changes and write nothing: no Secret, Event or Lease")
+	flags.BoolVar(&s.dryRun, "dry-run", false, "Log changes and write nothing, not even an Event or a Lease")
 	debug := flags.Bool("debug", false, "Log at debug level, whatever --loglevel says")
 	level := flags.String("loglevel", "info", "One of debug, info, warn, error")
 	flags.StringVar(&s.logFormat, "logformat", "json", "One of json, text")

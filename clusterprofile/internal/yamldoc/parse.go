@@ -1,5 +1,10 @@
 // Package yamldoc reads one YAML or JSON document so that every error, of
 // syntax or of meaning, names its line and its field.
+//
+// The parsing is go.yaml.in/yaml's. Decoding into a struct would be shorter, but
+// changes a command silently: that library drops a null argument, and
+// sigs.k8s.io/yaml and goccy/go-yaml turn 1.10 into 1.1. All three ignore a
+// second document.
 package yamldoc
 
 import (

@@ -100,6 +100,9 @@ func (v Value) Text() (string, error) {
 	if v.Absent() {
 		return "", nil
 	}
+	if v.node.Kind == yaml.MappingNode && v.node.Style == yaml.FlowStyle {
+		return "", v.Errorf("must be a string; text that starts with { needs quotes")
+	}
 	if v.node.Kind != yaml.ScalarNode {
 		return "", v.Errorf("must be a string")
 	}

@@ -6,6 +6,10 @@
 {{- end -}}
 {{- end }}
 
+{{- define "clusterprofile.leaseName" -}}
+{{ .Values.leaderElection.leaseName | default (include "clusterprofile.name" .) }}
+{{- end }}
+
 {{- define "clusterprofile.selector" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

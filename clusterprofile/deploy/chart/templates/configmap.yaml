@@ -5,7 +5,9 @@
 {{- fail (printf "providers: the name %q is repeated" .name) }}
 {{- end }}
 {{- $_ := set $seen .name true }}
-{{- end -}}
+{{- end }}
+{{- $from := .Values.providersFrom | default dict }}
+{{- if not (or $from.secret $from.configMap) -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -13,3 +15,4 @@ metadata:
 data:
   providers.yaml: |
     {{- dict "providers" (.Values.providers | default list) | toYaml | nindent 4 }}
+{{- end }}

@@ -1,5 +1,9 @@
 {{- if and (gt (int .Values.replicaCount) 1) (not .Values.leaderElection.enabled) }}
 {{- fail "replicaCount above 1 needs leaderElection.enabled" }}
+{{- end }}
+{{- $from := .Values.providersFrom | default dict }}
+{{- if gt (len (compact (list .Values.providers $from.secret $from.configMap))) 1 }}
+{{- fail "set only one of providers, providersFrom.secret and providersFrom.configMap" }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -32,11 +36,12 @@ spec:
         - name: controller
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --clusterprofile-provider-file=/etc/clusterprofile/providers.yaml
             - --cluster-profile-namespaces={{ include "clusterprofile.namespaces" . }}
             - --enable-leader-election={{ .Values.leaderElection.enabled }}
-            - --leader-election-id={{ include "clusterprofile.name" . }}
+            - --leader-election-id={{ include "clusterprofile.leaseName" . }}
             - --dry-run={{ .Values.dryRun }}
             - --loglevel={{ .Values.log.level }}
             - --logformat={{ .Values.log.format }}
@@ -59,7 +64,22 @@ spec:
           volumeMounts:
             # The whole directory: a subPath mount would never see a change.
             - {name: providers, mountPath: /etc/clusterprofile, readOnly: true}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: providers
+          {{- if $from.secret }}
+          secret:
+            secretName: {{ $from.secret | quote }}
+          {{- else }}
           configMap:
-            name: {{ include "clusterprofile.name" . }}
+            name: {{ $from.configMap | default (include "clusterprofile.name" .) | quote }}
+          {{- end }}
+            {{- if or $from.secret $from.configMap }}
+            items:
+              - {key: {{ $from.key | default "providers.yaml" | quote }}, path: providers.yaml}
+            {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

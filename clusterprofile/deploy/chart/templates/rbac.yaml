@@ -1,7 +1,8 @@
 {{- define "clusterprofile.watchRules" -}}
 - apiGroups: [multicluster.x-k8s.io]
   resources: [clusterprofiles]
-  verbs: [list, watch]
+  # patch only removes the finalizer that argoproj-labs' controller leaves.
+  verbs: [list, watch, patch]
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, delete]
@@ -16,8 +17,12 @@
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [{{ include "clusterprofile.name" . }}]
+  resourceNames: [{{ include "clusterprofile.leaseName" . | quote }}]
   verbs: [get, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [clusterprofile.argoproj.io]
+  verbs: [get]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
