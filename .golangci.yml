@@ -3,6 +3,7 @@ version: "2"
 run:
   allow-serial-runners: true
   timeout: 30m
+  build-tags: [pod]
 
 linters:
   default: standard
@@ -20,6 +21,9 @@ linters:
     misspell:
       ignore-rules:
         - misspelt
+        # Tests misspell these on purpose.
+        - enviroment
+        - scirpt
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -4,6 +4,7 @@
 //
 //   - [github.com/cmpkit/cmpkit/cmp]: Plugin, Request, Manifests, Server and Main. Start here.
 //   - [github.com/cmpkit/cmpkit/cmp/cmptest]: run a plugin in a test.
+//   - [github.com/cmpkit/cmpkit/cmp/objects]: read and edit rendered objects.
 //   - [github.com/cmpkit/cmpkit/cmp/script]: a plugin.yaml as a Plugin.
 //   - [github.com/cmpkit/cmpkit/cmp/telemetry]: Prometheus and OpenTelemetry, linked only if imported.
 //   - [github.com/cmpkit/cmpkit/discovery]: which apps a plugin claims.
@@ -12,7 +13,8 @@
 //   - [github.com/cmpkit/cmpkit/stream]: pack, send and receive the repository.
 //
 // The last four are each useful alone. Command cmp-server replaces Argo CD's own
-// sidecar binary, and command cmpkit is the author's and operator's tool.
+// sidecar binary, and command cmpkit is the author's and operator's tool. The module
+// github.com/cmpkit/cmpkit/stages has Helm, Kustomize, sops and Vault, to compose.
 //
 // # Compatibility
 //

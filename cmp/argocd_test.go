@@ -16,8 +16,7 @@ import (
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/discovery"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -96,7 +95,7 @@ func TestWhatTheRepoServerMakesOfOurAnswers(t *testing.T) {
 		values := params.Values{params.String("straße-ı", "<"), params.Array("list", "x", "y"), params.Map("m", map[string]string{"a.b": "c"}), params.Array("none"), {Name: "unset"}}
 		_, err := argo.Render(t.Context(), rig.App{RepoURL: repo.URL, Path: "apps/a", Plugin: "p", Env: env, Params: values})
 		require.NoError(t, err)
-		app := engine.App{
+		app := cmp.App{
 			Name: "demo", Namespace: "demo-ns", Project: "default", RepoURL: repo.URL, Path: "apps/a", TargetRevision: "main",
 			Revision: repo.Revision, KubeVersion: "1.34.0", KubeAPIVersions: []string{"v1", "apps/v1"},
 		}

@@ -22,9 +22,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
-	"github.com/cmpkit/cmpkit/internal/rig/faulty"
+	"github.com/cmpkit/cmpkit/internal/argo"
+	"github.com/cmpkit/cmpkit/internal/testing/faulty"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/internal/wire"
 	"github.com/cmpkit/cmpkit/stream"
 )
@@ -81,7 +81,7 @@ func survives(t *testing.T, server *cmp.Server, fault func(s *rig.Served)) {
 }
 
 // failsWith expects an error from both the in-process and the isolated plugin.
-func failsWith(t *testing.T, s *rig.Served, app engine.Packed, want string) {
+func failsWith(t *testing.T, s *rig.Served, app argo.Packed, want string) {
 	t.Helper()
 	for _, name := range []string{"faulty", "isolated"} {
 		_, err := generate(t.Context(), t, s.SocketDir, name, app)
@@ -91,7 +91,7 @@ func failsWith(t *testing.T, s *rig.Served, app engine.Packed, want string) {
 }
 
 // noise is an upload that is larger than any flow-control window.
-func noise(t *testing.T, size int64) engine.Packed {
+func noise(t *testing.T, size int64) argo.Packed {
 	return rig.Tar(t, func(add func(*tar.Header, io.Reader)) {
 		add(&tar.Header{Name: "data"}, nil)
 		add(&tar.Header{Name: "noise", Size: size}, rand.Reader)
@@ -113,8 +113,8 @@ func pidFile(t *testing.T) (path string, await func() int) {
 }
 
 // running packs a script that finds a file's path in $ARGOCD_ENV_FILE.
-func running(t *testing.T, script, file string) engine.Packed {
-	return rig.Pack(t, engine.Source{Repo: rig.Files("data", script), Env: map[string]string{"DO": "script", "FILE": file}})
+func running(t *testing.T, script, file string) argo.Packed {
+	return rig.Pack(t, cmp.Source{Repo: rig.Files("data", script), Env: map[string]string{"DO": "script", "FILE": file}})
 }
 
 func awaitGone(t *testing.T, pid int) {
@@ -220,8 +220,17 @@ func TestFaultLinkLoopsAndChains(t *testing.T) {
 		loop, chain := rig.Files(), rig.Files("data", "")
 		loop["data"], loop["back"] = rig.Link("back"), rig.Link("data")
 		chain["a/up"], chain["a/out"] = rig.Link(".."), rig.Link("up/..")
-		failsWith(t, s, rig.Pack(t, engine.Source{Repo: loop}), "too many levels of symbolic links")
-		failsWith(t, s, rig.Pack(t, engine.Source{Repo: chain}), `link "a/out" to "up/.." leaves the repository`)
+		failsWith(t, s, rig.Pack(t, cmp.Source{Repo: loop}), "too many levels of symbolic links")
+		chain["run"], chain["a/sibling"] = rig.Link("/opt/x"), rig.Link("../../sibling")
+		for _, name := range []string{"faulty", "isolated"} {
+			echoOf(t, s.SocketDir, name, rig.Pack(t, cmp.Source{Repo: chain}))
+		}
+		// On disk each is there, and leads nowhere.
+		chain["data"].Data = []byte("readlink run a/out a/sibling | xargs >&2; cat run")
+		onDisk := rig.Pack(t, cmp.Source{Repo: chain, Env: map[string]string{"DO": "script"}})
+		failsWith(t, s, onDisk, "run out sibling\ncat: run: Too many levels of symbolic links")
+		chain["data"] = rig.Link("a/out/secret")
+		failsWith(t, s, rig.Pack(t, cmp.Source{Repo: chain}), `link "data" to "a/out/secret" leaves the repository`)
 	})
 }
 
@@ -269,10 +278,12 @@ func TestFaultSocketIsDeleted(t *testing.T) {
 }
 
 func TestFaultWorkerRunsAway(t *testing.T) {
+	rig.SkipIfShort(t)
 	for action, want := range map[string]string{
 		"loop":     "isolated: generate timed out",
 		"recurse":  "recurse",
 		"allocate": "isolated: its worker passed the memory limit of 400 MiB",
+		"crash":    "its worker died (exit status 2): panic: as asked",
 		"exit":     "isolated: its worker died (exit status 7): giving up",
 	} {
 		t.Run(action, func(t *testing.T) {
@@ -291,6 +302,7 @@ func TestFaultWorkerRunsAway(t *testing.T) {
 }
 
 func TestFaultAWorkersChildrenCountAgainstItsMemory(t *testing.T) {
+	rig.SkipIfShort(t)
 	survives(t, &cmp.Server{WorkerMemory: 400 << 20}, func(s *rig.Served) {
 		// tail keeps a line until it ends, and this one is 2 GB long.
 		_, err := generate(t.Context(), t, s.SocketDir, "isolated", doing(t, "script", "head -c 2000000000 /dev/zero | tail"))
@@ -310,7 +322,7 @@ func TestFaultAnIdleWorkerIsKilled(t *testing.T) {
 
 func TestAWorkersLogIsMaskedByItsServer(t *testing.T) {
 	s := serve(t, faulty.Definitions()...)
-	echoOf(t, s.SocketDir, "isolated", rig.Pack(t, engine.Source{Repo: rig.Files("data", ""), Env: map[string]string{"DO": "log", "TENANT": "private"}}))
+	echoOf(t, s.SocketDir, "isolated", rig.Pack(t, cmp.Source{Repo: rig.Files("data", ""), Env: map[string]string{"DO": "log", "TENANT": "private"}}))
 	assert.Contains(t, s.Logged.String(), `"msg":"a note","app":"","revision":"","plugin":"isolated","tenant":"***","n":"1"`)
 }
 
@@ -320,7 +332,7 @@ func TestTenantsWithIdenticalArchivesStayApart(t *testing.T) {
 	for i := range 24 {
 		tenants.Go(func() {
 			tenant, data := fmt.Sprint("tenant-", i), []string{"shared:", "shared:", fmt.Sprint("own-", i, ":")}[i%3]
-			app := rig.Pack(t, engine.Source{Repo: rig.Files("data", data), App: engine.App{Name: tenant}, Env: map[string]string{"DO": "write", "TENANT": tenant}})
+			app := rig.Pack(t, cmp.Source{Repo: rig.Files("data", data), App: cmp.App{Name: tenant}, Env: map[string]string{"DO": "write", "TENANT": tenant}})
 			for _, name := range []string{"faulty", "isolated", "faulty.auto"} {
 				got := echoOf(t, s.SocketDir, name, app)
 				assert.Equal(t, echo{App: tenant, Tenant: tenant, Data: data, Note: data + tenant, PID: got.PID}, got)

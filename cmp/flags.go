@@ -3,7 +3,7 @@ package cmp
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/cmpkit/cmpkit/internal/sidecar"
+	"github.com/cmpkit/cmpkit/internal/socket"
 	"github.com/cmpkit/cmpkit/internal/units"
 	"github.com/cmpkit/cmpkit/stream"
 )
@@ -21,6 +21,9 @@ func (s *Server) declareFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.RouterName, "router-name", "", "name of the discovery socket (default: the first discovering plugin's, plus .auto)")
 	flags.BoolVar(&s.SocketPerPlugin, "socket-per-plugin", false, "do discovery on each plugin's own socket, as the stock sidecar does")
 	flags.BoolVar(&s.FailOpen, "fail-open", false, "let Argo CD render an app without a plugin when a match cannot be decided")
+	flags.BoolVar(&s.NoReuse, "no-reuse", false, "render every request, even if nothing that its last render read has changed")
+	flags.BoolVar(&s.StrictParameters, "strict-parameters", false, "fail an app that sets a parameter which its plugin does not announce")
+	s.declareSandboxFlags(flags)
 	flags.StringVar(&s.WorkDir, "work-dir", "", "directory for temporary files (default $ARGOCD_CMP_WORKDIR, else the system's)")
 	flags.StringVar(&s.CacheDir, "cache-dir", "", "directory for plugins' caches (default: in the work directory when serving, else in the user's cache directory)")
 	size(&s.MaxCache, "max-cache", 0, "size past which the least recently used caches are deleted (default 1 GiB)")
@@ -30,10 +33,12 @@ func (s *Server) declareFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&s.Limits.MaxEntries, "max-entries", stream.DefaultMaxEntries, "most files, directories and links in a repository")
 	size(&s.MaxReply, "max-reply", 0, "largest render (default $ARGOCD_GRPC_MAX_SIZE_MB, else 100 MiB)")
 	size(&s.ArchiveMemory, "archive-memory", 0, "memory for uploaded repositories (default 256 MiB, at most a quarter of the container's limit)")
-	flags.IntVar(&s.Concurrency, "concurrency", 0, "renders at once (default 4 for each CPU, at least 16)")
-	flags.IntVar(&s.Workers, "workers", 0, "processes for isolated plugins (default 1 for each CPU, at least 4, within half the container's limit)")
-	size(&s.WorkerMemory, "worker-memory", 0, "memory limit of each worker (default 1 GiB, within half the container's limit)")
+	size(&s.MaxSpill, "max-spill", 0, "disk for uploaded repositories that do not fit in memory (default: nine tenths of what is free)")
+	flags.IntVar(&s.Concurrency, "concurrency", 0, "renders at once (default: as many as memory and disk allow)")
+	flags.IntVar(&s.Workers, "workers", 0, "processes for all isolated plugins together (default: each has its own, as needed)")
+	size(&s.WorkerMemory, "worker-memory", 0, "memory limit of each worker (default: the container's, else 1 GiB)")
+	flags.IntVar(&s.MaxDaemons, "max-daemons", defaultMaxDaemons, "most processes that may outlive their requests")
 	flags.DurationVar(&s.Timeout, "timeout", 0, "longest request (default: only Argo CD's deadline)")
-	flags.DurationVar(&s.StallTimeout, "stall-timeout", sidecar.DefaultStallTimeout, "longest that an upload may stand still")
-	flags.DurationVar(&s.ShutdownTimeout, "shutdown-timeout", sidecar.DefaultShutdownTimeout, "longest wait for requests in flight on SIGTERM")
+	flags.DurationVar(&s.StallTimeout, "stall-timeout", socket.DefaultStallTimeout, "longest that an upload may stand still")
+	flags.DurationVar(&s.ShutdownTimeout, "shutdown-timeout", socket.DefaultShutdownTimeout, "longest wait for requests in flight on SIGTERM")
 }

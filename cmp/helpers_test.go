@@ -12,14 +12,14 @@ import (
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/discovery"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
-	"github.com/cmpkit/cmpkit/internal/rig/faulty"
+	"github.com/cmpkit/cmpkit/internal/argo"
+	"github.com/cmpkit/cmpkit/internal/testing/faulty"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
 func TestMain(m *testing.M) {
-	cmp.RunRole(faulty.Definitions()...)
+	cmp.RunRole(append(faulty.Definitions(), followers...)...)
 	goleak.VerifyTestMain(m)
 }
 
@@ -65,17 +65,17 @@ func serve(t *testing.T, plugins ...cmp.Definition) *rig.Served {
 }
 
 // upload packs an app called "web" from paths and texts in turn.
-func upload(t *testing.T, files ...string) engine.Packed {
-	return rig.Pack(t, engine.Source{Repo: rig.Files(files...), App: engine.App{Name: "web", Revision: "abc123"}})
+func upload(t *testing.T, files ...string) argo.Packed {
+	return rig.Pack(t, cmp.Source{Repo: rig.Files(files...), App: cmp.App{Name: "web", Revision: "abc123"}})
 }
 
 // doing packs an app that makes the faulty plugin misbehave.
-func doing(t *testing.T, action, data string) engine.Packed {
-	return rig.Pack(t, engine.Source{Repo: rig.Files("data", data), Env: map[string]string{"DO": action}})
+func doing(t *testing.T, action, data string) argo.Packed {
+	return rig.Pack(t, cmp.Source{Repo: rig.Files("data", data), Env: map[string]string{"DO": action}})
 }
 
 // generate makes one call on a connection of its own.
-func generate(ctx context.Context, t *testing.T, socketDir, name string, app engine.Packed) ([]string, error) {
+func generate(ctx context.Context, t *testing.T, socketDir, name string, app argo.Packed) ([]string, error) {
 	c := rig.Dial(t, socketDir, name)
 	defer c.Close()
 	return c.Generate(ctx, app)
@@ -86,7 +86,7 @@ type echo struct {
 	PID                     int
 }
 
-func echoOf(t *testing.T, socketDir, name string, app engine.Packed) (got echo) {
+func echoOf(t *testing.T, socketDir, name string, app argo.Packed) (got echo) {
 	t.Helper()
 	manifests, err := generate(t.Context(), t, socketDir, name, app)
 	require.NoError(t, err)

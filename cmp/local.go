@@ -3,9 +3,13 @@ package cmp
 import (
 	"context"
 	"io/fs"
+	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"cmp"
+
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -22,6 +26,9 @@ type Source struct {
 	// Env and Params are as in a [Request].
 	Env    map[string]string
 	Params params.Values
+	// Environ holds more variables as NAME=value, under the names that the repo server
+	// would give them, such as those of git credentials.
+	Environ []string
 }
 
 // A Verdict is one plugin's answer to discovery.
@@ -41,7 +48,7 @@ type Verdict struct {
 // to itself, and does not trim CacheDir. Once ctx ends it waits some seconds for
 // the plugin to stop, so that its files can be deleted.
 func (s *Server) Render(ctx context.Context, source Source) (Manifests, error) {
-	texts, err := runLocally(ctx, s, source, (*engine.Engine).Generate)
+	texts, err := runLocally(ctx, s, source, (*pipeline).generate)
 	if err != nil {
 		return nil, err
 	}
@@ -50,31 +57,27 @@ func (s *Server) Render(ctx context.Context, source Source) (Manifests, error) {
 
 // Announce returns the parameters that Argo CD would show for a source.
 func (s *Server) Announce(ctx context.Context, source Source) ([]params.Announcement, error) {
-	return runLocally(ctx, s, source, (*engine.Engine).Announce)
+	return runLocally(ctx, s, source, (*pipeline).announce)
 }
 
 // Match returns each plugin's verdict on a source, in order. The first that
 // matches or is undecided settles the app.
 func (s *Server) Match(ctx context.Context, source Source) ([]Verdict, error) {
-	return runLocally(ctx, s, source, func(e *engine.Engine, ctx context.Context, upload engine.Upload, _ engine.Route) ([]Verdict, error) {
-		explained, err := e.Explain(ctx, upload)
-		var verdicts []Verdict
-		for _, v := range explained {
-			verdicts = append(verdicts, Verdict{Plugin: v.Plugin, Matched: v.Matched, Reason: v.Reason, Err: v.Err})
-		}
-		return verdicts, err
+	return runLocally(ctx, s, source, func(p *pipeline, ctx context.Context, upload argo.Upload, _ route) ([]Verdict, error) {
+		return p.explain(ctx, upload)
 	})
 }
 
-func runLocally[T any](ctx context.Context, s *Server, source Source, call func(*engine.Engine, context.Context, engine.Upload, engine.Route) (T, error)) (value T, err error) {
-	packed, err := engine.Source{Repo: source.Repo, App: engine.App(source.App), Env: source.Env, Params: source.Params}.Pack(ctx)
+func runLocally[T any](ctx context.Context, s *Server, source Source, call func(*pipeline, context.Context, argo.Upload, route) (T, error)) (value T, err error) {
+	source.App.Path = filepath.ToSlash(cmp.Or(source.App.Path, "."))
+	packed, err := argo.Pack(ctx, source.Repo, slices.Concat(source.App.Environ(), params.Environ(source.Params, source.Env), source.Environ))
 	if err != nil {
 		return value, err
 	}
-	err = s.withEngine(func(e *engine.Engine) error {
-		plugin, err := engine.Find(e.Config().Plugins, source.Plugin)
+	err = s.withPipeline(func(p *pipeline) error {
+		plugin, err := findPlugin(p.plugins, source.Plugin)
 		if err == nil {
-			value, err = call(e, ctx, packed.Upload(), engine.Route{Plugin: plugin})
+			value, err = call(p, ctx, packed.Upload(), route{plugin: plugin})
 		}
 		return err
 	})

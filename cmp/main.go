@@ -5,16 +5,21 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"path"
 	"path/filepath"
+	"reflect"
+	"runtime"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 
 	"github.com/cmpkit/cmpkit/internal/cli"
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 	"github.com/cmpkit/cmpkit/internal/proc"
-	"github.com/cmpkit/cmpkit/internal/sidecar"
+	"github.com/cmpkit/cmpkit/internal/sandbox"
+	"github.com/cmpkit/cmpkit/internal/worker"
 )
 
 // stopTimeout bounds each extension's clearing up.
@@ -29,6 +34,9 @@ const stopTimeout = 5 * time.Second
 func Main(parts ...Part) {
 	runAskpassRole()
 	if os.Getpid() == 1 {
+		if err := sandbox.Hide(); err != nil {
+			exitRole(err)
+		}
 		status, err := proc.RunAsInit()
 		if err != nil {
 			exitRole(err)
@@ -36,30 +44,47 @@ func Main(parts ...Part) {
 		os.Exit(status)
 	}
 	proc.TuneCollector()
-	os.Exit(newBinary(parts).Run(cli.UntilSignal(), os.Args[1:]))
+	binary := newBinary(parts)
+	if !binary.Worker {
+		proc.KeepSpareThread()
+	}
+	os.Exit(binary.Run(cmdline.UntilSignal(), os.Args[1:]))
 }
 
 func newBinary(parts []Part) *cli.Binary {
 	main := new(mainServer)
 	name := filepath.Base(os.Args[0])
 	binary := &cli.Binary{
-		Console: cli.Standard(), Name: strings.TrimSuffix(name, ".exe"), Worker: name == engine.WorkerName,
+		Console: cmdline.Standard(), Name: strings.TrimSuffix(name, ".exe"), Worker: name == worker.Name,
 		Server: main, ServerFlags: main.server.declareFlags, AddedFlags: flag.NewFlagSet("", flag.ContinueOnError),
 	}
 	for _, part := range parts {
 		extension := part.extension()
 		main.extensions = append(main.extensions, extension)
-		if extension.Flags != nil {
+		if extension.Flags != nil && isBundled(extension.Flags) {
+			binary.AddBundledFlags(extension.Flags)
+		} else if extension.Flags != nil {
 			extension.Flags(binary.AddedFlags)
 		}
 		for _, sub := range extension.Subcommands {
-			binary.AddedCommands = append(binary.AddedCommands, cli.Command{
+			commands := &binary.AddedCommands
+			if isBundled(sub.Run) {
+				commands = &binary.BundledCommands
+			}
+			*commands = append(*commands, cmdline.Command{
 				Name: sub.Name, Args: sub.Args, Help: sub.Help,
 				Run: func(ctx context.Context, args []string) error { return sub.Run(ctx, args, binary.Out) },
 			})
 		}
 	}
 	return binary
+}
+
+// isBundled reports whether a function is from a package that ships with this one.
+func isBundled[F any](function F) bool {
+	module := path.Dir(reflect.TypeFor[Server]().PkgPath())
+	name, ours := strings.CutPrefix(runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name(), module+"/")
+	return ours && !strings.HasPrefix(name, "internal/") && !strings.Contains(name, "_test.")
 }
 
 // A mainServer is the command line's way to a [Server].
@@ -101,18 +126,27 @@ func (m *mainServer) Serve(ctx context.Context) (err error) {
 			}()
 		}
 	}
+	busy := proc.ShrinkWhenIdle()
+	m.server.Observers = append(m.server.Observers, func(ctx context.Context, _ string) (context.Context, func(Report)) {
+		return ctx, func(Report) { busy() }
+	})
 	return m.server.Serve(ctx)
 }
 
-func (m *mainServer) Sockets() ([]sidecar.Socket, error) {
-	plugins, err := enginePlugins(m.server.Plugins)
+func (m *mainServer) Sockets() ([]string, error) {
+	plugins, err := loadPlugins(m.server.Plugins)
 	if err != nil {
 		return nil, err
 	}
-	return m.server.sidecarConfig().Sockets(plugins)
+	addresses, err := m.server.addresses(plugins)
+	var paths []string
+	for _, a := range addresses {
+		paths = append(paths, a.path)
+	}
+	return paths, err
 }
 
-func (m *mainServer) WithEngine(tell func(engine.Phase), use func(*engine.Engine) error) error {
+func (m *mainServer) WithBackend(timings *standin.Timings, use func(cli.Backend) error) error {
 	// What a plugin prints must not end up among the manifests.
 	os.Stdout = os.Stderr
 	if m.server.CacheDir == "" {
@@ -121,9 +155,9 @@ func (m *mainServer) WithEngine(tell func(engine.Phase), use func(*engine.Engine
 	m.server.Observers = append(m.server.Observers, func(ctx context.Context, _ string) (context.Context, func(Report)) {
 		return ctx, func(report Report) {
 			for _, phase := range report.Phases {
-				tell(engine.Phase(phase))
+				timings.Add(phase.Name, phase.Duration)
 			}
 		}
 	})
-	return m.server.withEngine(use)
+	return m.server.withPipeline(func(p *pipeline) error { return use(backend{p}) })
 }

@@ -16,27 +16,28 @@ type Object = map[string]any
 type Manifests []Object
 
 // ErrDropped marks output that Argo CD would accept while losing a part of it:
-// a repeated key, text after a document's end, or an object with top-level items
-// that is not a List.
+// a repeated key, a key indented with no-break spaces, text after a document's end,
+// or an object with top-level items that is not a List.
 var ErrDropped = manifest.ErrDropped
 
 // Parse reads YAML or JSON by Argo CD's rules: YAML 1.1 documents, or a stream
 // of JSON values. Empty documents are skipped, and lists are replaced by their
 // items. An error gives the name, which is usually a file's, then the document
-// and line.
+// and line, and names a tab, a no-break space or a Markdown fence that caused it.
+// The text must be UTF-8, as a command's output must be for Argo CD.
 //
 // Only with an [ErrDropped] does it return objects too: those that Argo CD would
 // keep.
+//
+// Parsing can take hundreds of times the text's size, so text that would pass the
+// container's memory limit is an error. In a plugin, prefer [Request.Parse].
 func Parse(name string, text []byte) (Manifests, error) {
-	objects, err := manifest.Split(text)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", name, err)
-	}
-	return objects, err
+	return parseAnonymously(name, text)
 }
 
 // Objects copies maps, or structs that marshal to Kubernetes objects, into
-// manifests. A slice or a List stands for its items.
+// manifests. A slice or a List stands for its items. Text that is not UTF-8 is an
+// error. Kubernetes' own structs need their TypeMeta filled in.
 func Objects(values ...any) (Manifests, error) {
 	var objects []Object
 	for i, value := range values {

@@ -2,16 +2,19 @@ package cmp
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/argo"
 )
 
 // An Observer is called as each request arrives, with its method: "match",
 // "generate" or "announce". It returns the context for the request, and a
 // function, or nil, to call with the report before the reply is sent. Package
-// telemetry has one that feeds Prometheus and OpenTelemetry.
+// telemetry has one that feeds Prometheus and OpenTelemetry. A panic in either
+// function is logged, and the request goes on.
 type Observer func(ctx context.Context, method string) (context.Context, func(Report))
 
 // A Report is the account of one request.
@@ -34,12 +37,15 @@ type Report struct {
 	UploadBytes int64
 	// Cached means that the server had the repository already.
 	Cached bool
+	// Reused means that the reply was an earlier render's: see [Reuse].
+	Reused bool
 }
 
 // A Phase is a stretch of a request's time.
 type Phase struct {
-	// Name is "upload", "queue", "match", "parameters", "init", "generate" or
-	// "extract" (writing the repository to disk). A name can come more than once.
+	// Name is "upload", "queue", "match", "parameters", "init", "generate",
+	// "extract" (writing the repository to disk), "memory" (waiting for some), or
+	// "stage " and the name of a [Stage]. A name can come more than once.
 	Name     string
 	Start    time.Time
 	Duration time.Duration
@@ -55,38 +61,59 @@ type Stats struct {
 	ArchiveMemory int64
 	// WorkerRestarts counts the workers that died or were killed.
 	WorkerRestarts int64
+
+	// Hung counts the calls that went on in the server's process after their deadline.
+	// Stuck means that no plugin takes calls because of them: restart the server.
+	Hung  int
+	Stuck bool
+	// ResultMemory is the bytes of the results that are kept for [Reuse].
+	ResultMemory int64
+	// Spilled is the bytes in use of [Server.MaxSpill].
+	Spilled int64
+	// MemoryRetries counts the requests that gave way for lack of memory, and ran again.
+	MemoryRetries int64
+	// Daemons is the number of processes that have outlived their requests, and
+	// DaemonKills counts those that were killed.
+	Daemons     int
+	DaemonKills int64
+	// MissingPrograms counts the times that a find.command said no for lack of a program.
+	MissingPrograms int64
 }
 
 // Stats returns the state of [Server.Serve]. It can be called at any time.
 func (s *Server) Stats() Stats {
-	e := s.serving.Load()
-	if e == nil {
+	p := s.serving.Load()
+	if p == nil {
 		return Stats{}
 	}
-	now := e.Stats()
-	return Stats{
-		Ready: s.ready.Load(), Running: now.Running, Queued: now.Queued,
-		ArchiveMemory: now.ArchiveMemory, WorkerRestarts: now.WorkerRestarts,
-	}
+	stats := p.stats()
+	stats.Ready = s.ready.Load()
+	return stats
 }
 
-func (s *Server) observe(ctx context.Context, method engine.Method) (context.Context, func(engine.Report)) {
+func (s *Server) observe(ctx context.Context, method argo.Method) (context.Context, func(Report)) {
 	listeners := make([]func(Report), len(s.Observers))
 	for i, observer := range s.Observers {
-		ctx, listeners[i] = observer(ctx, string(method))
+		s.shield(func() {
+			if observed, listener := observer(ctx, string(method)); observed != nil {
+				ctx, listeners[i] = observed, listener
+			}
+		})
 	}
-	return ctx, func(r engine.Report) {
-		report := Report{
-			Plugin: r.Plugin, App: r.App, Revision: r.Revision, Outcome: r.Outcome, Error: r.Error,
-			UploadBytes: r.UploadBytes, Cached: r.Cached,
-		}
-		for _, phase := range r.Phases {
-			report.Phases = append(report.Phases, Phase(phase))
-		}
+	return ctx, func(report Report) {
 		for _, listener := range slices.Backward(listeners) {
 			if listener != nil {
-				listener(report)
+				s.shield(func() { listener(report) })
 			}
 		}
 	}
+}
+
+func (s *Server) shield(observe func()) {
+	defer func() {
+		if value := recover(); value != nil {
+			s.logger().Error("an observer panicked", "value", fmt.Sprint(value), "stack", string(debug.Stack()))
+		}
+	}()
+	observe()
 }

@@ -14,6 +14,8 @@ import (
 // state in the request ([SetState]), never in the receiver. The context ends
 // shortly before Argo CD's deadline, and carries a logger for
 // logr.FromContextOrDiscard. An error's text is shown to the app's users.
+//
+// A plugin may also declare [Reuse] and [Grants], and be a [ParameterLister].
 type Plugin interface {
 	// Discover returns the rule for apps that name no plugin. It is called at the
 	// start of [Server.Serve] and of each local run. An app that names this plugin
@@ -83,11 +85,27 @@ type Definition struct {
 	// too if Parameters is slow, or announces suggestions that are not defaults;
 	// [params.Decode] still applies those of its struct.
 	RawParameters bool
+	// KeepBackground treats what commands leave running as the stock sidecar does: a
+	// background child lives until the request ends, and a daemon lives on, within
+	// [Server.MaxDaemons]. By default a child ends with its command, and a daemon once
+	// no request is running commands.
+	KeepBackground bool
+	// MaxFileSize bounds each file that the plugin reads from the request, in bytes.
+	// Reading a larger one is an error that names it. Zero means no bound.
+	MaxFileSize int64
+	// StrictParameters makes a parameter that the plugin does not announce an
+	// error. By default it is a warning. A plugin that announces none is not checked.
+	StrictParameters bool
 	// Isolated runs Parameters, Init and Generate in worker processes, which are
 	// killed on a deadline or a memory limit. Set it if an app's files can make
 	// the plugin loop, recurse or allocate without end. The matcher still runs in
 	// the server. It needs [Main] or [RunRole], and has no effect on Windows.
 	Isolated bool
+	// Sandbox confines the plugin's commands, and its workers if it is isolated,
+	// even if the operator has not asked for that.
+	Sandbox SandboxMode
+	// Grants are what it needs in the sandbox, besides any that Plugin declares.
+	Grants *Grants
 }
 
 // ID is the name that Applications use: Name-Version, or Name alone.

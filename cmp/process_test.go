@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/argo"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/internal/wire"
 	"github.com/cmpkit/cmpkit/stream"
 )
@@ -63,7 +63,7 @@ func (s *sidecar) requireCleanExit(t *testing.T) {
 }
 
 func TestSidecarProcess(t *testing.T) {
-	binary := rig.Build(t, "internal/rig/faulty/faultyd")
+	binary := rig.Build(t, "internal/testing/faulty/faultyd")
 
 	t.Run("a full or read-only work directory", func(t *testing.T) {
 		for options, want := range map[string]string{"size=1m": "no space left on device", "ro": "read-only file system"} {
@@ -81,7 +81,10 @@ func TestSidecarProcess(t *testing.T) {
 				defer c.Close()
 				assert.Equal(t, both(true, true), both(match(t, c, spilled)))
 				_, err := c.Generate(t.Context(), spilled)
-				assert.ErrorContains(t, err, want)
+				assert.NoError(t, err, "the file that does not fit is not read")
+				spilled.Header.Environ = written.Header.Environ
+				_, err = c.Generate(t.Context(), spilled)
+				assert.Regexp(t, "max-spill|"+want, err)
 			})
 		}
 	})
@@ -98,7 +101,7 @@ func TestSidecarProcess(t *testing.T) {
 	})
 
 	t.Run("a million empty entries", func(t *testing.T) {
-		entries := func(count int) engine.Packed {
+		entries := func(count int) argo.Packed {
 			return rig.Tar(t, func(add func(*tar.Header, io.Reader)) {
 				add(&tar.Header{Name: "data"}, nil)
 				for i := range count - 1 {

@@ -1,46 +1,18 @@
 package cmp
 
 import (
-	"context"
-	"io/fs"
-	"reflect"
 	"slices"
 
-	"github.com/cmpkit/cmpkit/execx"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/subfs"
 	"github.com/cmpkit/cmpkit/params"
 )
-
-// App holds the facts of a build. Argo CD leaves some empty when it asks only
-// for parameters.
-type App struct {
-	// Name is the Application's. For one outside Argo CD's own namespace it is
-	// namespace_name.
-	Name string
-	// Namespace is the destination's.
-	Namespace string
-	// Project is sent by Argo CD 3.0 and later.
-	Project string
-	RepoURL string
-	// Path is the Application's source path. To find the app among the request's
-	// files use [Request.AppPath]: they may be only a part of the repository.
-	Path string
-	// TargetRevision is the branch, tag or commit that the Application asks for.
-	TargetRevision string
-	// Revision is the commit that it resolved to.
-	Revision string
-	// KubeVersion and KubeAPIVersions describe the destination cluster.
-	KubeVersion     string
-	KubeAPIVersions []string
-}
 
 // A Request is one app to render. All that it holds is untrusted: never splice
 // it into a shell line, a path or source code. Its methods are safe for
 // concurrent use, until the plugin's method returns.
 //
 // Only a [Server] makes one; in a test, run the plugin with package cmptest. A
-// change to its fields reaches neither [Request.Environ] nor commands.
+// change to its fields reaches neither [Request.Environ], commands nor the parts
+// of a [Pipe]: use [Request.Derive].
 type Request struct {
 	App App
 	// Env holds the Application's plugin.env, without the ARGOCD_ENV_ prefix.
@@ -48,65 +20,50 @@ type Request struct {
 	// Params are the Application's plugin.parameters. [params.Decode] types them.
 	Params params.Values
 
-	call *engine.Call
+	call    *call
+	view    *view
+	appPath string
+	// environ has the announced defaults, and sent has not. Neither has credentials.
+	environ, sent []string
+	state         *state
+	// part tells the parts of a pipe apart. It is empty for the plugin itself.
+	// within is its place among pipes that wrap pipes.
+	part, within   string
+	gitCredentials bool
+	// access is what this part's commands are granted.
+	access Access
 }
 
-// Files returns the app's directory. Links that lead elsewhere in the repository
-// work. Like [Request.Repo], it needs no disk.
-func (r *Request) Files() fs.FS { return subfs.Of(r.Repo(), r.AppPath()) }
+func (c *call) newRequest() *Request {
+	return Request{
+		call: c, view: &view{call: c, files: c.files}, appPath: c.job.AppPath, environ: c.job.Environ, sent: c.job.Environ,
+		state: new(state), gitCredentials: c.plugin.GitCredentials,
+	}.refreshed()
+}
 
-// Repo returns the whole repository. No path or link leads out of it. Once it
-// has been written to disk, this and [Request.Files] show what is there.
-func (r *Request) Repo() fs.FS { return r.call.Repo() }
+// refreshed returns a copy whose fields agree with its variables.
+func (r Request) refreshed() *Request {
+	r.App = appOf(r.environ)
+	// Whether malformed parameters are an error is for applyDefaults to say.
+	r.Params, r.Env, _ = params.FromEnviron(r.environ)
+	return &r
+}
 
 // AppPath returns the app's directory within [Request.Repo], "." for its root.
-func (r *Request) AppPath() string { return r.call.AppPath }
+func (r *Request) AppPath() string { return r.appPath }
 
 // Environ returns the request's variables under their full names, as NAME=value:
 // the build facts, ARGOCD_ENV_* and PARAM_*. It has neither git credentials nor
 // the sidecar's own variables.
-func (r *Request) Environ() []string { return slices.Clone(r.call.Environ) }
+func (r *Request) Environ() []string { return slices.Clone(r.environ) }
 
-// Dir returns the app's directory on disk, for tools that need real files. The
-// first call writes a private copy of the whole repository, which is slow for a
-// large one. The copy is deleted after the reply.
-func (r *Request) Dir(ctx context.Context) (string, error) { return r.call.Dir(ctx) }
-
-// RepoDir is [Request.Dir] for the repository's root.
-func (r *Request) RepoDir(ctx context.Context) (string, error) { return r.call.RepoDir(ctx) }
-
-// TempDir returns a new empty directory, which is deleted after the reply.
-func (r *Request) TempDir() (string, error) { return r.call.TempDir() }
-
-// CacheDir returns a directory that outlives the request. Requests share it,
-// concurrently and across processes, if they have the same plugin, project and
-// repository URL; where Argo CD sends no project, only if they are for the same
-// app. Between requests it may be emptied: see [Server.MaxCache].
-func (r *Request) CacheDir() (string, error) { return r.call.CacheDir() }
-
-// Command returns a command that runs in [Request.Dir]. Its environment is the
-// sidecar's, then [Request.Environ], the repository's root in CMPKIT_REPO_ROOT,
-// and git credentials if the [Definition] asks for them.
-func (r *Request) Command(ctx context.Context, name string, args ...string) (*execx.Cmd, error) {
-	return r.call.Command(ctx, name, args...)
-}
-
-// CommandIn is [Request.Command] in another directory, such as one from
-// [Request.TempDir]. It does not write the repository to disk, and sets
-// CMPKIT_REPO_ROOT only if something else has.
-func (r *Request) CommandIn(ctx context.Context, dir, name string, args ...string) (*execx.Cmd, error) {
-	return r.call.CommandIn(ctx, dir, name, args...)
-}
-
-// SetState hands a value from Parameters or Init to the methods after it. A
-// request holds one value of each type, so use a type of your own.
-func SetState[T any](req *Request, value T) { req.call.State.Store(reflect.TypeFor[T](), &value) }
-
-// State returns the value that [SetState] stored, and whether there is one.
-func State[T any](req *Request) (value T, ok bool) {
-	stored, ok := req.call.State.Load(reflect.TypeFor[T]())
-	if ok {
-		value = *stored.(*T)
-	}
-	return value, ok
+// Mask keeps secrets that the plugin has learnt out of this request's errors, logs
+// and traces, from now on. Call it before anything that could show them, and before
+// making a command that could. The manifests are not masked.
+//
+// With no values it announces that the plugin is about to fetch secrets. A sandboxed
+// worker then stays for minutes and not seconds, so that a login serves many renders.
+func (r *Request) Mask(values ...string) {
+	r.NoReuse("it has learnt a secret")
+	r.call.mask(values)
 }

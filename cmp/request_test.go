@@ -17,7 +17,7 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/discovery"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -121,7 +121,7 @@ func TestCachesAreScoped(t *testing.T) {
 	cacheOf := func(plugin, project, url, app string) string {
 		plugins.Render(cmp.Source{Repo: rig.Files(), Plugin: plugin, App: cmp.App{Project: project, RepoURL: url, Name: app}})
 		assert.DirExists(t, dir)
-		assert.Equal(t, plugins.Server.CacheDir, filepath.Dir(dir))
+		assert.Equal(t, plugins.Server.CacheDir, filepath.Dir(filepath.Dir(dir)))
 		return dir
 	}
 	shared := cacheOf("p", "team", "url", "a")

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cmpkit/cmpkit/internal/askpass"
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/worker"
 )
 
 // rolesHandled is a fact about the program: that it is safe to start it again.
@@ -22,12 +22,8 @@ var rolesHandled atomic.Bool
 // exits. In any other it returns at once.
 func RunRole(plugins ...Definition) {
 	runAskpassRole()
-	if filepath.Base(os.Args[0]) == engine.WorkerName {
-		prepared, err := enginePlugins(plugins)
-		if err == nil {
-			err = engine.Work(prepared)
-		}
-		exitRole(err)
+	if filepath.Base(os.Args[0]) == worker.Name {
+		exitRole(work(plugins))
 	}
 	rolesHandled.Store(true)
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/discovery"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/client"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/stream"
 )
 
@@ -26,7 +26,7 @@ func check(t *testing.T, c *client.Client) (discovers, wantsCredentials bool) {
 	return reply.GetIsDiscoveryConfigured(), reply.GetProvideGitCreds()
 }
 
-func match(t *testing.T, c *client.Client, app engine.Packed) (supported, enabled bool) {
+func match(t *testing.T, c *client.Client, app argo.Packed) (supported, enabled bool) {
 	reply, err := c.Match(t.Context(), app)
 	require.NoError(t, err)
 	return reply.GetIsSupported(), reply.GetIsDiscoveryEnabled()
@@ -63,7 +63,7 @@ func TestTheWinnerIsPinnedToItsConnection(t *testing.T) {
 	second.GitCredentials = true
 	s := serve(t, marked("first"), second)
 	mine, theirs := rig.Dial(t, s.SocketDir, "first.auto"), rig.Dial(t, s.SocketDir, "first.auto")
-	kind := func(c *client.Client, app engine.Packed) string {
+	kind := func(c *client.Client, app argo.Packed) string {
 		manifests, err := c.Generate(t.Context(), app)
 		require.NoError(t, err)
 		return manifests[0]
@@ -76,7 +76,7 @@ func TestTheWinnerIsPinnedToItsConnection(t *testing.T) {
 	assert.JSONEq(t, `{"kind":"second"}`, kind(mine, upload(t, "narrowed", "")))
 
 	match(t, mine, upload(t, "second", ""))
-	otherApp := rig.Pack(t, engine.Source{Repo: rig.Files("first", ""), App: engine.App{Name: "other"}})
+	otherApp := rig.Pack(t, cmp.Source{Repo: rig.Files("first", ""), App: cmp.App{Name: "other"}})
 	assert.JSONEq(t, `{"kind":"first"}`, kind(mine, otherApp), "a pin holds for one app")
 
 	_, err := mine.Generate(t.Context(), upload(t, "neither", ""))
@@ -115,7 +115,7 @@ func TestAnUndecidedMatchClaimsTheAppAndThenFails(t *testing.T) {
 	limits := stream.Limits{MaxUnpacked: 10}
 	closed := rig.Serve(t, &cmp.Server{Plugins: undecidedPlugins(), Limits: limits})
 	open := rig.Serve(t, &cmp.Server{Plugins: undecidedPlugins(), Limits: limits, FailOpen: true})
-	for want, app := range map[string]engine.Packed{
+	for want, app := range map[string]argo.Packed{
 		"moody: match panicked: in the matcher": upload(t, "panic", "", "later", ""),
 		"moody: match failed: cannot look":      upload(t, "error", "", "later", ""),
 		"max-unpacked":                          upload(t, "x", strings.Repeat("x", 11)),
@@ -125,7 +125,7 @@ func TestAnUndecidedMatchClaimsTheAppAndThenFails(t *testing.T) {
 		c := rig.Dial(t, closed.SocketDir, "moody.auto")
 		assert.Equal(t, both(true, true), both(match(t, c, app)), want)
 		_, err := c.Generate(t.Context(), upload(t, "later", ""))
-		assert.ErrorContains(t, err, "could not tell whether a plugin renders this app")
+		assert.ErrorContains(t, err, "could not tell whether a plugin renders this app, so it is not rendered without one (the sidecar's --fail-open")
 		assert.ErrorContains(t, err, want)
 
 		_, err = rig.Dial(t, open.SocketDir, "moody.auto").Match(t.Context(), app)

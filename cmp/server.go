@@ -9,13 +9,12 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/sidecar"
+	"github.com/cmpkit/cmpkit/internal/reuse"
 	"github.com/cmpkit/cmpkit/stream"
 )
 
 // A Server serves plugins to Argo CD's repo server. Only Plugins is required. It
-// touches no signal, flag or global state; its fields must not change while it
+// touches no signal, flag or global variable; its fields must not change while it
 // is in use.
 //
 // Each plugin gets a socket of its own, which offers no discovery. One more, the
@@ -43,19 +42,34 @@ type Server struct {
 	// be decrypted or templated. By default such an app fails with the cause.
 	FailOpen bool
 
+	// NoReuse renders every request, whatever plugins declare with [Reuse].
+	NoReuse bool
+	// StrictParameters sets [Definition.StrictParameters] for every plugin.
+	StrictParameters bool
+
+	// Sandbox confines every plugin's commands and workers: see [SandboxMode]. Serve
+	// fails if the kernel cannot enforce that. SandboxBestEffort is the same, but
+	// only logs what is missing.
+	Sandbox, SandboxBestEffort bool
+	// SandboxGrants are the operator's, by the plugin's ID or Name. They add to those
+	// that it declares, and hold for every part of a [Pipe].
+	SandboxGrants map[string]Grants
+
 	// WorkDir takes a directory for temporary files. Empty means
 	// ARGOCD_CMP_WORKDIR, else the system's temporary directory.
 	WorkDir string
-	// CacheDir holds each [Request.CacheDir]. Empty means a directory in WorkDir.
+	// CacheDir holds each [Request.CacheDir] and [CacheEntry]. Empty means a directory in WorkDir.
 	CacheDir string
-	// MaxCache bounds CacheDir, in bytes. Each minute, past it, the caches that
-	// have been unused for longest are deleted. Zero means 1 GiB.
+	// MaxCache bounds CacheDir, in bytes. Past it, the caches and entries that have been
+	// unused for longest are deleted: each minute, and when an entry is added.
+	// Zero means 1 GiB.
 	MaxCache int64
 	// GitCredentialHosts may be given an app's git credentials, besides the host of
 	// its own repository. An entry is host[:port] for HTTPS, or scheme://host[:port].
 	GitCredentialHosts []string
 
-	// Limits bound each upload.
+	// Limits bound each upload. The default number of entries is less in a container
+	// that could not index so many.
 	Limits stream.Limits
 	// MaxReply bounds a render's manifests, in bytes. Zero means
 	// ARGOCD_GRPC_MAX_SIZE_MB, else 100 MiB.
@@ -64,14 +78,22 @@ type Server struct {
 	// goes to WorkDir. Zero means 256 MiB, or a quarter of the container's memory
 	// limit if that is less. Negative means none.
 	ArchiveMemory int64
+	// MaxSpill bounds that rest, in bytes. Zero means nine tenths of what is free in
+	// WorkDir at the start, of which several uploads together leave half for their copies.
+	MaxSpill int64
 	// Concurrency bounds the renders that run at once, and separately the matches.
-	// Others wait their turn. Zero means four for each CPU, and at least 16.
+	// Others wait their turn. Zero leaves it to memory and disk.
 	Concurrency int
-	// Workers is the number of processes for isolated plugins, and WorkerMemory the
-	// bytes that each may use with its children. Zero means one for each CPU, at
-	// least four, of 1 GiB; or what fits in half the container's memory limit.
-	Workers      int
+	// Workers bounds the processes of all isolated plugins together. Zero gives each
+	// plugin its own: one for each CPU and at least four, and up to four times as many
+	// while renders take over a second, as far as the container's memory allows.
+	Workers int
+	// WorkerMemory is the bytes that a worker may use with its children. Zero means
+	// all that the container has, or 1 GiB if it has no limit.
 	WorkerMemory int64
+	// MaxDaemons bounds the processes that outlive their requests. Past it, the oldest
+	// of the commonest program is killed. Zero means 32.
+	MaxDaemons int
 
 	// Timeout bounds a request. Zero leaves only Argo CD's deadline.
 	Timeout time.Duration
@@ -80,51 +102,37 @@ type Server struct {
 	// ShutdownTimeout bounds the wait for requests in flight. Zero means 90 seconds.
 	ShutdownTimeout time.Duration
 
-	serving atomic.Pointer[engine.Engine]
+	serving atomic.Pointer[pipeline]
 	ready   atomic.Bool
+	// asked holds the apps and revisions that have been rendered.
+	asked reuse.Seen
 }
 
 // Serve answers until ctx ends. Then it finishes the requests in flight, removes
 // its sockets and files, and returns nil. It replaces stale sockets, and fails if
-// another server is listening on one.
+// another server is listening on one. On Linux it makes the process non-dumpable, so
+// that no command can read other apps' repositories from its descriptors or memory.
 func (s *Server) Serve(ctx context.Context) error {
-	return s.withEngine(func(e *engine.Engine) error {
-		if !s.serving.CompareAndSwap(nil, e) {
+	return s.withPipeline(func(p *pipeline) error {
+		if !s.serving.CompareAndSwap(nil, p) {
 			return errors.New("the server is already serving")
 		}
 		defer s.serving.Store(nil)
-		return sidecar.Serve(ctx, e, s.sidecarConfig())
+		return p.serve(ctx)
 	})
 }
 
-func (s *Server) withEngine(use func(*engine.Engine) error) error {
-	plugins, err := enginePlugins(s.Plugins)
-	if err != nil {
-		return err
-	}
-	e, err := engine.New(engine.Config{
-		Plugins: plugins, Log: s.logger(), Observe: s.observe, HasRoles: rolesHandled.Load(),
-		WorkDir: s.WorkDir, CacheDir: s.CacheDir, MaxCache: s.MaxCache, GitHosts: s.GitCredentialHosts,
-		Limits: s.Limits, MaxReply: s.MaxReply, Memory: s.ArchiveMemory, Timeout: s.Timeout,
-		Concurrency: s.Concurrency, Workers: s.Workers, WorkerMemory: s.WorkerMemory,
-	})
+func (s *Server) withPipeline(use func(*pipeline) error) error {
+	p, err := newPipeline(s, rolesHandled.Load())
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if err := e.Close(); err != nil {
+		if err := p.close(); err != nil {
 			s.Log.Error(err, "could not delete the work directory")
 		}
 	}()
-	return use(e)
-}
-
-func (s *Server) sidecarConfig() sidecar.Config {
-	return sidecar.Config{
-		Log: s.logger(), Ready: s.ready.Store,
-		SocketDir: s.SocketDir, RouterName: s.RouterName, SocketPerPlugin: s.SocketPerPlugin, FailOpen: s.FailOpen,
-		StallTimeout: s.StallTimeout, ShutdownTimeout: s.ShutdownTimeout,
-	}
+	return use(p)
 }
 
 func (s *Server) logger() *slog.Logger {

@@ -22,9 +22,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/discovery"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/argo"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/internal/wire"
 	"github.com/cmpkit/cmpkit/params"
 )
@@ -142,8 +143,8 @@ func TestWorkBeyondTheLimitWaitsItsTurn(t *testing.T) {
 		return nil
 	}}
 	s := rig.Serve(t, &cmp.Server{Plugins: []cmp.Definition{slow.define()}, Concurrency: 2})
-	app := func(name string) engine.Packed {
-		return rig.Pack(t, engine.Source{Repo: rig.Files("a", ""), App: engine.App{Name: name}})
+	app := func(name string) argo.Packed {
+		return rig.Pack(t, cmp.Source{Repo: rig.Files("a", ""), App: cmp.App{Name: name}})
 	}
 	var waiting sync.WaitGroup
 	start := func(name string, want cmp.Stats) {
@@ -219,7 +220,7 @@ func TestSecretsStayOutOfErrorsAndValuesOutOfLogs(t *testing.T) {
 	modest := gossip
 	modest.Name, gossip.GitCredentials = "modest", true
 	s := serve(t, gossip, modest)
-	app := rig.Pack(t, engine.Source{Repo: rig.Files(), Env: map[string]string{"V": "variable-value"}, Params: params.Values{params.Array("p", "parameter-value")}})
+	app := rig.Pack(t, cmp.Source{Repo: rig.Files(), Env: map[string]string{"V": "variable-value"}, Params: params.Values{params.Array("p", "parameter-value")}})
 	app.Header.Environ = append(app.Header.Environ, token)
 
 	_, err := generate(t.Context(), t, s.SocketDir, "asks", app)
@@ -237,4 +238,27 @@ func TestALongErrorKeepsBothEnds(t *testing.T) {
 	_, err := generate(t.Context(), t, s.SocketDir, "a", upload(t))
 	assert.Regexp(t, "a: init failed: starté.*….*éend$", err)
 	assert.Less(t, len(err.Error()), 17<<10)
+}
+
+func TestAnObserversPanicAndAPluginsOwnCancellationAreNotTheCallers(t *testing.T) {
+	var outcome string
+	plugin := cmptest.New(t, stub{name: "p", initialise: func(context.Context, *cmp.Request) error { return context.Canceled }}.define())
+	plugin.Server.Observers = []cmp.Observer{
+		func(ctx context.Context, _ string) (context.Context, func(cmp.Report)) {
+			return ctx, func(report cmp.Report) { outcome = report.Outcome }
+		},
+		func(context.Context, string) (context.Context, func(cmp.Report)) { panic("at the start") },
+		func(ctx context.Context, _ string) (context.Context, func(cmp.Report)) {
+			return ctx, func(cmp.Report) { panic("at the end") }
+		},
+	}
+	assert.ErrorIs(t, plugin.RenderError(anyApp), context.Canceled)
+	assert.Equal(t, "error", outcome)
+}
+
+func TestRenderSpillsIntoAWorkDirThatIsNotThereYet(t *testing.T) {
+	server := cmp.Server{Plugins: []cmp.Definition{{Name: "p", Plugin: greeter{}}}, ArchiveMemory: -1, WorkDir: filepath.Join(t.TempDir(), "a", "b")}
+	got, err := server.Render(t.Context(), hello)
+	require.NoError(t, err)
+	assert.Equal(t, cmp.Object{"greeting": "Hello"}, got[0]["data"])
 }

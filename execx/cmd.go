@@ -16,6 +16,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/cmpkit/cmpkit/internal/supervise"
 	"github.com/cmpkit/cmpkit/internal/units"
 )
 
@@ -45,6 +46,9 @@ type Cmd struct {
 	Env []string
 	// Stdin is the input. Nil means none. Run does not wait for a read that blocks.
 	Stdin io.Reader
+	// Offline keeps the program, and all that it starts, from opening any socket. If
+	// the kernel cannot enforce that, Run fails. It has an effect only on Linux.
+	Offline bool
 
 	// Timeout bounds the run. Zero means ARGOCD_EXEC_TIMEOUT, else
 	// [DefaultTimeout]. Negative, or 0 in the variable, leaves only the context.
@@ -61,6 +65,12 @@ type Cmd struct {
 	MaxOutput int64
 	// Secrets are masked in stderr, and so in errors.
 	Secrets []string
+
+	supervisor supervise.Supervisor
+}
+
+func init() {
+	supervise.Attach = func(cmd any, supervisor supervise.Supervisor) { cmd.(*Cmd).supervisor = supervisor }
 }
 
 // Command returns a [Cmd] with the default limits.
@@ -69,7 +79,7 @@ func Command(name string, args ...string) *Cmd { return &Cmd{Name: name, Args: a
 // Result is what a command wrote.
 type Result struct {
 	Stdout []byte
-	// Stderr is the last 4 KiB, trimmed, with the secrets masked.
+	// Stderr is the first 2 KiB and the last 4 KiB, trimmed, with the secrets masked.
 	Stderr string
 }
 

@@ -21,7 +21,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cmpkit/cmpkit/execx"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -69,23 +69,42 @@ func TestUnreadInputIsFineButBrokenInputIsNot(t *testing.T) {
 	require.ErrorIs(t, err, io.ErrNoProgress)
 }
 
-func TestAFailureHasTheStatusAndTheEndOfStderr(t *testing.T) {
+func TestAFailureHasTheStatusAndBothEndsOfStderr(t *testing.T) {
 	cmd := shell(t, `seq 100000 >&2; echo "token hunter22 refused" >&2; exit 3`)
 	cmd.Secrets = []string{"hunter22"}
 	_, err := cmd.Run(t.Context())
 	failure, ok := errors.AsType[*execx.Error](err)
 	require.True(t, ok)
 	assert.Equal(t, 3, failure.ExitCode)
-	assert.Regexp(t, `(?s)^sh: exit status 3: \[…\] .*100000\ntoken \*\*\* refused$`, err.Error())
-	assert.Less(t, len(err.Error()), 4200)
+	assert.Regexp(t, `(?s)^sh: exit status 3: 1\n2\n.*\n\[…\]\n.*100000\ntoken \*\*\* refused$`, err.Error())
+	assert.Less(t, len(err.Error()), 6250)
 }
 
 func TestNoCutShowsAPartOfASecret(t *testing.T) {
-	cmd := shell(t, `yes QWERTYUIOPASDFGHJKLZXCVBNM | head -n 5000 >&2`)
-	cmd.Secrets = []string{"QWERTYUIOPASDFGHJKLZXCVBNM"}
-	result, err := cmd.Run(t.Context())
-	require.NoError(t, err)
-	assert.Regexp(t, `^\[…\] [*\n]+$`, result.Stderr)
+	for _, lines := range []string{"200", "228", "240", "400", "5000"} {
+		cmd := shell(t, `yes QWERTYUIOPASDFGHJKLZXCVBNM | head -n `+lines+` >&2`)
+		cmd.Secrets = []string{"QWERTYUIOPASDFGHJKLZXCVBNM"}
+		result, err := cmd.Run(t.Context())
+		require.NoError(t, err)
+		assert.Regexp(t, `^[*\n]+(\[…\][*\n]+)?$`, result.Stderr)
+	}
+}
+
+func TestTooLongNamesTheCause(t *testing.T) {
+	large := strings.Repeat("x", 200_000)
+	var many []string
+	for i := range 100 {
+		many = append(many, "V"+strconv.Itoa(i)+"="+large[:100_000+i])
+	}
+	for want, cmd := range map[string]*execx.Cmd{
+		"the variable PARAM_VALUES has 200013 bytes, the variable B has 200002 bytes, and": {Name: "true", Env: []string{"A=1", "B=" + large, "PARAM_VALUES=" + large}},
+		"argument 2 has 200000 bytes, and":                                                 {Name: "true", Args: []string{"a", large}},
+		"too large together; the largest is the variable V99,":                             {Name: "true", Env: many},
+	} {
+		_, err := cmd.Run(t.Context())
+		require.ErrorIs(t, err, syscall.E2BIG)
+		assert.ErrorContains(t, err, want)
+	}
 }
 
 func TestAMissingProgram(t *testing.T) {

@@ -7,42 +7,40 @@ import (
 	"github.com/cmpkit/cmpkit/internal/units"
 )
 
-const stderrShown = 4 * units.KiB
+// Some tools give the cause first and a page of usage after it; others give it last.
+const (
+	stderrStart = 2 * units.KiB
+	stderrEnd   = 4 * units.KiB
+)
 
-// A tail keeps the end of a stream, and enough before it to recognise a secret
-// that straddles the cut.
-type tail struct {
-	secrets []string
-	overlap int
+// An excerpt keeps the start and the end of a stream, and enough beyond each cut
+// to recognise a secret that straddles it.
+type excerpt struct {
+	secrets redact.Set
 	kept    []byte
-	cut     bool
 }
 
-func newTail(secrets []string) *tail {
-	t := &tail{secrets: secrets}
-	for _, secret := range secrets {
-		t.overlap = max(t.overlap, len(secret))
-	}
-	return t
+func newExcerpt(secrets []string) *excerpt {
+	e := new(excerpt)
+	e.secrets.Add(secrets...)
+	return e
 }
 
-func (t *tail) Write(p []byte) (int, error) {
-	t.kept = append(t.kept, p...)
-	if keep := 2*stderrShown + t.overlap; len(t.kept) > 2*keep {
-		t.kept, t.cut = append(t.kept[:0], t.kept[len(t.kept)-keep:]...), true
+func (e *excerpt) Write(p []byte) (int, error) {
+	const start, end = stderrStart + redact.Margin, stderrEnd + redact.Margin
+	if e.kept = append(e.kept, p...); len(e.kept) > start+2*end {
+		e.kept = append(e.kept[:start], e.kept[len(e.kept)-end:]...)
 	}
 	return len(p), nil
 }
 
-func (t *tail) String() string {
-	text := redact.Text(string(t.kept), t.secrets)
-	start := max(0, len(text)-stderrShown)
-	if t.cut {
-		start = max(start, min(t.overlap, len(text)))
+func (e *excerpt) String() string {
+	text := string(e.kept)
+	part := func(from, to int) string {
+		return strings.TrimSpace(strings.ToValidUTF8(e.secrets.Part(text, from, to), "\uFFFD"))
 	}
-	text = strings.TrimSpace(strings.ToValidUTF8(text[start:], "\uFFFD"))
-	if start > 0 || t.cut {
-		return "[…] " + text
+	if len(text) <= stderrStart+stderrEnd {
+		return part(0, len(text))
 	}
-	return text
+	return part(0, stderrStart) + "\n[…]\n" + part(len(text)-stderrEnd, len(text))
 }

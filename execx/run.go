@@ -1,7 +1,6 @@
 package execx
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"cmp"
+
 	"github.com/cmpkit/cmpkit/internal/proc"
+	"github.com/cmpkit/cmpkit/internal/supervise"
 	"github.com/cmpkit/cmpkit/internal/units"
 )
 
@@ -27,13 +29,17 @@ const (
 
 // Run starts the command and waits until its whole process group is gone. When
 // ctx ends or a limit is passed, the group is terminated, then killed. Any error
-// is an [*Error], and the result holds what was written until then.
+// is or wraps an [*Error], and the result holds what was written until then.
 func (c *Cmd) Run(ctx context.Context) (Result, error) {
 	result, exitCode, err := c.run(ctx)
 	if err != nil {
-		return result, &Error{Name: c.Name, ExitCode: exitCode, Stderr: result.Stderr, Err: err}
+		return result, c.supervised().Explain(&Error{Name: c.Name, ExitCode: exitCode, Stderr: result.Stderr, Err: err})
 	}
 	return result, nil
+}
+
+func (c *Cmd) supervised() supervise.Supervisor {
+	return cmp.Or[supervise.Supervisor](c.supervisor, supervise.None{})
 }
 
 func (c *Cmd) run(ctx context.Context) (result Result, exitCode int, err error) {
@@ -55,21 +61,22 @@ func (c *Cmd) run(ctx context.Context) (result Result, exitCode int, err error) 
 	// A caller may also have confined its thread, for the child to inherit.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	child, err := c.start(limits.maxOutput, abort)
+	child, err := c.start(running, limits.maxOutput, abort)
 	if err != nil {
 		return Result{}, -1, err
 	}
 	child.wait(running, limits.linger)
 	aborted := context.Cause(running)
-	child.end(limits.killAfter)
+	child.end(limits.killAfter, aborted == nil)
 
-	result = Result{Stdout: child.stdout.Bytes(), Stderr: child.stderr.String()}
+	result = Result{Stdout: child.stdout.join(running), Stderr: child.stderr.String()}
 	switch {
-	case int64(len(result.Stdout)) > limits.maxOutput:
-		result.Stdout = result.Stdout[:limits.maxOutput]
-		return result, -1, fmt.Errorf("%w: stdout passed the limit of %s", ErrTooMuchOutput, units.Bytes(limits.maxOutput))
-	case aborted != nil:
+	case aborted != nil && !errors.Is(child.stdout.err, ErrTooMuchOutput):
 		return result, -1, aborted
+	case child.stdout.err != nil:
+		return result, -1, child.stdout.err
+	case result.Stdout == nil && child.stdout.size > 0:
+		return result, -1, context.Cause(running)
 	default:
 		return result, child.cmd.ProcessState.ExitCode(), child.exit
 	}
@@ -90,8 +97,10 @@ func (c *Cmd) timedOut(after time.Duration) error {
 type child struct {
 	cmd    *exec.Cmd
 	pipes  []*os.File // our ends
-	stdout bytes.Buffer
-	stderr *tail
+	stdout stdout
+	// done tells the supervisor of its end.
+	done   func()
+	stderr *excerpt
 	exit   error
 	// exited closes when the program has, drained when its output has.
 	exited, drained chan struct{}
@@ -99,12 +108,13 @@ type child struct {
 
 // start makes the pipes itself, so that waiting for the program and waiting for
 // its output stay apart.
-func (c *Cmd) start(maxOutput int64, abort context.CancelCauseFunc) (*child, error) {
+func (c *Cmd) start(ctx context.Context, maxOutput int64, abort context.CancelCauseFunc) (*child, error) {
 	ch := &child{
 		cmd:    exec.Command(c.Name, c.Args...),
-		stderr: newTail(c.Secrets),
+		stderr: newExcerpt(c.Secrets),
 		exited: make(chan struct{}), drained: make(chan struct{}),
 	}
+	ch.stdout.supervisor = c.supervised()
 	ch.cmd.Dir, ch.cmd.Env, ch.cmd.SysProcAttr = c.Dir, c.Env, proc.NewGroup()
 	for _, output := range []*io.Writer{&ch.cmd.Stdout, &ch.cmd.Stderr} {
 		ours, theirs, err := os.Pipe()
@@ -121,7 +131,8 @@ func (c *Cmd) start(maxOutput int64, abort context.CancelCauseFunc) (*child, err
 		stdin, err = ch.cmd.StdinPipe()
 	}
 	if err == nil {
-		err = ch.cmd.Start()
+		ch.done, err = ch.stdout.supervisor.Start(ctx, ch.cmd, c.Offline)
+		err = explainTooLong(err, ch.cmd)
 	}
 	if err != nil {
 		ch.closePipes()
@@ -137,8 +148,8 @@ func (c *Cmd) start(maxOutput int64, abort context.CancelCauseFunc) (*child, err
 	var readers sync.WaitGroup
 	readers.Go(func() { _, _ = io.Copy(ch.stderr, ch.pipes[1]) })
 	go func() {
-		if n, _ := io.CopyN(&ch.stdout, ch.pipes[0], min(maxOutput, 1<<62)+1); n > maxOutput {
-			abort(ErrTooMuchOutput)
+		if ch.stdout.readFrom(ctx, ch.pipes[0], maxOutput); ch.stdout.err != nil {
+			abort(ch.stdout.err)
 		}
 		readers.Wait()
 		close(ch.drained)
@@ -184,18 +195,25 @@ func (ch *child) wait(ctx context.Context, linger time.Duration) {
 	}
 }
 
-// end leaves no process of the group and no reader of the pipes.
-func (ch *child) end(killAfter time.Duration) {
-	if !ch.goneWithin(0) {
+// end leaves no reader of the pipes, and no process of the group unless the
+// supervisor takes them over.
+func (ch *child) end(killAfter time.Duration, finished bool) {
+	defer ch.done()
+	if !ch.goneWithin(0) && (!finished || !ch.stdout.supervisor.Adopt(ch.cmd.Process)) {
 		proc.TerminateGroup(ch.cmd.Process)
 		if !ch.goneWithin(killAfter) {
 			proc.KillGroup(ch.cmd.Process)
 			ch.goneWithin(killWait)
 		}
 	}
-	select {
-	case <-ch.drained:
-	case <-time.After(pipeWait):
+	for more := true; more; {
+		more = ch.stdout.waiting.Load()
+		select {
+		case <-ch.drained:
+			more = false
+		case <-time.After(pipeWait):
+			more = more || ch.stdout.waiting.Load()
+		}
 	}
 	ch.closePipes()
 	<-ch.drained

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/cmpkit/cmpkit/internal/form"
 )
 
 // A field is a tagged struct field, as an announcement and a way to set it.
@@ -29,6 +31,9 @@ func Announce[T any]() ([]Announcement, error) {
 			// The default stays hidden, so only Decode can tell if it is missing.
 			f.Required = f.Required && f.String == "" && f.Array == nil && f.Map == nil
 			f.String, f.Array, f.Map = "", nil, nil
+		}
+		if !f.keepsEmpty {
+			form.SetNeverEmpty(form.Field{Name: f.Name, Tooltip: f.Tooltip, Default: f.String, Variable: f.Variable})
 		}
 		announcements = append(announcements, f.Announcement)
 	}

@@ -66,6 +66,13 @@ func (a *Archive) section(n *node) *io.SectionReader {
 	return io.NewSectionReader(a.contents, n.offset, n.size)
 }
 
+func (a *Archive) checkKept(file *node) error {
+	if file.offset == unreadable {
+		return a.contents.lost
+	}
+	return nil
+}
+
 func (a *Archive) entries(dir int32) []fs.DirEntry {
 	children := a.index.list(dir)
 	infos := make([]fileInfo, len(children))
@@ -88,6 +95,9 @@ func (a *Archive) Open(name string) (fs.File, error) {
 	if info.IsDir() {
 		return &openDir{info: info, path: name, entries: sync.OnceValue(func() []fs.DirEntry { return a.entries(id) })}, nil
 	}
+	if err := a.checkKept(info.node); err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
 	return &openFile{SectionReader: a.section(info.node), info: info}, nil
 }
 
@@ -100,6 +110,9 @@ func (a *Archive) ReadFile(name string) ([]byte, error) {
 	file := &a.index.nodes[id]
 	if file.mode.IsDir() {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: syscall.EISDIR}
+	}
+	if err := a.checkKept(file); err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
 	data := make([]byte, file.size)
 	if _, err := a.contents.ReadAt(data, file.offset); err != nil {

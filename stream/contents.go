@@ -13,55 +13,57 @@ import (
 type contents struct {
 	store         *Store // nil if another process owns the files
 	memory, spill *os.File
-	inMemory      int64
-	// charged is this archive's share of the store's budget.
-	charged int64
+	// inMemory and onDisk are the bytes admitted to each, and stored those written.
+	inMemory, onDisk, stored int64
+	// charged is this archive's share of the store's budget, and indexed its index's.
+	charged, indexed int64
+	// lost says why some files were left out.
+	lost error
 }
 
-func (c *contents) charge(n int64) {
-	c.store.reserve(n, true)
-	c.charged += n
-}
-
-func (c *contents) append(p []byte) error {
-	if len(p) == 0 {
-		return nil
+func (c *contents) openMemory() bool {
+	if c.memory == nil {
+		c.memory, _ = newMemoryFile()
 	}
-	if c.spill == nil && c.fitsInMemory(int64(len(p))) {
-		n, err := c.memory.Write(p)
-		c.inMemory += int64(n)
-		if err != nil {
+	return c.memory != nil
+}
+
+func (c *contents) openSpill() (err error) {
+	if c.spill == nil {
+		c.spill, err = newUnnamedFile(c.store.SpillDir)
+	}
+	return err
+}
+
+// append stores bytes that have been admitted.
+func (c *contents) append(p []byte) error {
+	if head := min(int64(len(p)), c.inMemory-c.stored); head > 0 {
+		n, err := c.memory.Write(p[:head])
+		if c.stored, p = c.stored+int64(n), p[head:]; err != nil {
 			return fmt.Errorf("keeping the repository in memory: %w", err)
 		}
-		return nil
 	}
-	if err := c.appendToSpill(p); err != nil {
-		return fmt.Errorf("the repository does not fit the memory budget and cannot be written to disk: %w", err)
+	if len(p) > 0 {
+		n, err := c.spill.Write(p)
+		if c.stored += int64(n); err != nil {
+			return fmt.Errorf("the repository does not fit the memory budget and cannot be written to disk: %w", err)
+		}
 	}
 	return nil
 }
 
-func (c *contents) fitsInMemory(n int64) bool {
-	if c.memory == nil {
-		var err error
-		if c.memory, err = newMemoryFile(); err != nil {
-			return false
-		}
+// seal makes the files read-only, since workers are given their descriptors.
+func (c *contents) seal() (err error) {
+	if c.spill != nil && c.stored <= c.inMemory {
+		closeUnnamedFile(c.spill)
+		c.spill = nil
 	}
-	if !c.store.reserve(n, false) {
-		return false
+	if c.memory != nil {
+		c.memory, err = sealed(c.memory)
 	}
-	c.charged += n
-	return true
-}
-
-func (c *contents) appendToSpill(p []byte) (err error) {
-	if c.spill == nil {
-		if c.spill, err = newUnnamedFile(c.store.SpillDir); err != nil {
-			return err
-		}
+	if c.spill != nil && err == nil {
+		c.spill, err = sealed(c.spill)
 	}
-	_, err = c.spill.Write(p)
 	return err
 }
 

@@ -5,7 +5,8 @@
 // into memory, verifies it and returns an [Archive], which is an [io/fs.FS].
 //
 // Symbolic links keep their text. An archive is refused as a whole if a path or
-// a link leaves it, by itself or through other links. Links that dangle or loop
+// a link leaves it, by itself or through other links, unless the store is set to
+// [Store.AllowEscapingLinks]. Links that dangle or loop
 // are kept, and fail when they are read. Hard links, devices and pipes, which
 // the repo server never sends, are left out.
 package stream

@@ -3,6 +3,7 @@ package stream_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log"
@@ -78,4 +79,31 @@ func ExampleLimits() {
 	_, err := store.Receive(ctx, header, bytes.NewReader(packed))
 	fmt.Println(err)
 	// Output: the repository is too large: it unpacks to more than the limit of 1 MiB (max-unpacked), at "big"
+}
+
+// A server that many apps share fails only the reads that it must.
+func ExampleStore_lenient() {
+	header, packed, err := stream.Pack(context.Background(), fstest.MapFS{
+		"app.yaml": {Data: []byte("kind: ConfigMap")},
+		"film":     {Data: make([]byte, 2<<20)},
+		"tool":     {Data: []byte("/opt/tool"), Mode: fs.ModeSymlink},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	store := stream.Store{Memory: 1 << 20, MaxSpill: 1 << 10, AllowPartial: true, AllowEscapingLinks: true}
+	archive, err := store.Receive(context.Background(), header, bytes.NewReader(packed))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+	defer archive.Close()
+	for _, name := range []string{"app.yaml", "film", "tool"} {
+		_, err := archive.ReadFile(name)
+		fmt.Println(name, errors.Is(err, stream.ErrTooLarge), errors.Is(err, stream.ErrEscapes))
+	}
+	// Output:
+	// app.yaml false false
+	// film true false
+	// tool false true
 }

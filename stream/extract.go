@@ -9,7 +9,8 @@ import (
 	"os"
 	"runtime"
 	"sync"
-	"syscall"
+
+	"github.com/cmpkit/cmpkit/internal/proc"
 )
 
 // Modes says which permissions [Archive.Extract] gives. The umask applies to both.
@@ -55,6 +56,11 @@ func (x *extraction) fill(ctx context.Context, into *os.Root, dir int32) {
 		switch entry := &x.index.nodes[id]; {
 		case entry.mode.IsDir():
 			err = x.writeDir(ctx, into, id)
+		case entry.isLink() && entry.offset == unreadable:
+			// Reading it must fail. Left out, it would go unnoticed by a glob.
+			err = into.Symlink(entry.name, entry.name)
+		case entry.offset == unreadable:
+			err = x.checkKept(entry)
 		case entry.isLink():
 			err = into.Symlink(entry.link, entry.name)
 		default:
@@ -101,29 +107,16 @@ func (x *extraction) writeFile(ctx context.Context, dir *os.Root, entry *node) e
 	if x.modes == ArchiveModes {
 		mode = entry.mode.Perm()
 	}
-	if mode&0o111 != 0 {
-		// A child forked now would hold the file open for writing until it
-		// execs, and running the file meanwhile fails with "text file busy".
-		defer blockForks()()
-	}
-	// O_NONBLOCK means nothing for a file, and spares the runtime four calls.
-	file, err := dir.OpenFile(entry.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, mode)
-	if err != nil {
-		return err
-	}
-	buffer := blocks.Get().(*[blockSize]byte)
-	defer blocks.Put(buffer)
-	content := x.section(entry)
-	for left := entry.size; left > 0 && err == nil && ctx.Err() == nil; left -= int64(len(buffer)) {
-		piece := buffer[:min(left, int64(len(buffer)))]
-		if _, err = io.ReadFull(content, piece); err == nil {
-			_, err = file.Write(piece)
+	return proc.WriteFile(dir, entry.name, mode, func(file io.Writer) (err error) {
+		buffer := blocks.Get().(*[blockSize]byte)
+		defer blocks.Put(buffer)
+		content := x.section(entry)
+		for left := entry.size; left > 0 && err == nil && ctx.Err() == nil; left -= int64(len(buffer)) {
+			piece := buffer[:min(left, int64(len(buffer)))]
+			if _, err = io.ReadFull(content, piece); err == nil {
+				_, err = file.Write(piece)
+			}
 		}
-	}
-	return errors.Join(err, file.Close())
-}
-
-func blockForks() (allow func()) {
-	syscall.ForkLock.RLock()
-	return syscall.ForkLock.RUnlock
+		return err
+	})
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ type node struct {
 
 const (
 	rootNode = 0
+	// unreadable is the offset of a file that was left out, and of a link that escapes.
+	unreadable = -1
 	// nodeBytes is what a node and its place in children cost, without text.
 	nodeBytes = 60
 )
@@ -113,6 +116,9 @@ func (x *index) lookUp(name string, followLast bool) (int32, error) {
 		if !next.isLink() || !more && !followLast {
 			at = id
 			continue
+		}
+		if next.offset == unreadable {
+			return 0, fmt.Errorf("link %q to %q %w", x.path(id), next.link, ErrEscapes)
 		}
 		if hops++; hops > maxLinkHops {
 			return 0, syscall.ELOOP

@@ -17,17 +17,20 @@ type place struct {
 	node    int32
 	missing int32
 	loops   bool
+	escapes error
 }
 
-// checkLinks refuses a link that leads outside, through any chain of links.
-// Each link is resolved once, so the work is linear in their text.
-func (x *index) checkLinks() error {
+// checkLinks refuses a link that leads outside, through any chain of links, or
+// marks it as unreadable. Each link is resolved once, so the work is linear in their text.
+func (x *index) checkLinks(allow bool) error {
 	known := make(map[int32]place)
 	for id := range x.nodes {
 		if !x.nodes[id].isLink() {
 			continue
 		}
-		if _, err := x.follow(int32(id), known, 0); err != nil {
+		if _, err := x.follow(int32(id), known, 0); err != nil && allow {
+			x.nodes[id].offset = unreadable
+		} else if err != nil {
 			if errors.Is(err, errLongChain) {
 				err = fmt.Errorf("%w, which counts as one that %w", err, ErrEscapes)
 			}
@@ -37,10 +40,15 @@ func (x *index) checkLinks() error {
 	return nil
 }
 
-func (x *index) follow(link int32, known map[int32]place, depth int) (place, error) {
+func (x *index) follow(link int32, known map[int32]place, depth int) (_ place, err error) {
 	if end, seen := known[link]; seen {
-		return end, nil
+		return end, end.escapes
 	}
+	defer func() {
+		if err != nil {
+			known[link] = place{escapes: err}
+		}
+	}()
 	if depth >= maxLinkChain {
 		return place{}, errLongChain
 	}
@@ -66,7 +74,6 @@ func (x *index) follow(link int32, known map[int32]place, depth int) (place, err
 			case at.missing > 0 || !found:
 				at.missing++
 			case x.nodes[id].isLink():
-				var err error
 				if at, err = x.follow(id, known, depth+1); err != nil || at.loops {
 					return at, err
 				}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,15 +29,8 @@ func (s *Store) Receive(ctx context.Context, header Header, body io.Reader) (*Ar
 		_ = upload.finish()
 		return nil, limits.errPacked()
 	}
-	known := s.take(header.Checksum)
-	if known == nil {
-		endTurn := s.awaitTurn(ctx)
-		defer endTurn()
-		// Whoever had the turn before may have had the same archive.
-		if known = s.take(header.Checksum); known != nil {
-			endTurn()
-		}
-	}
+	fresh := &stored{checksum: header.Checksum, contents: &contents{store: s}, users: 1, unpacked: make(chan struct{}), progress: &upload.reads}
+	known := s.takeOrLead(ctx, fresh)
 	if known != nil {
 		// The sender must still prove that it has these very bytes.
 		if err := upload.finish(); err != nil {
@@ -46,7 +40,8 @@ func (s *Store) Receive(ctx context.Context, header Header, body io.Reader) (*Ar
 		return &Archive{stored: known, cached: true}, nil
 	}
 
-	fresh := &stored{checksum: header.Checksum, contents: &contents{store: s}, users: 1}
+	defer s.stopLeading(fresh)
+	defer s.awaitTurn(ctx)()
 	var err error
 	fresh.index, err = unpack(ctx, io.LimitReader(upload, header.Size), limits, fresh.contents)
 	// Damage in transit explains whatever else went wrong.
@@ -54,11 +49,77 @@ func (s *Store) Receive(ctx context.Context, header Header, body io.Reader) (*Ar
 		err = uploadErr
 	}
 	if err != nil {
+		// No later upload may come to hold it, and release it again.
+		s.dismiss(fresh)
 		s.release(fresh)
 		return nil, err
 	}
-	s.publish(fresh)
+	// What was left out for other uploads' sake may fit the next time.
+	if lost := fresh.contents.lost; lost == nil || errors.Is(lost, ErrTooLarge) {
+		s.publish(fresh)
+	}
 	return &Archive{stored: fresh}, nil
+}
+
+// takeOrLead returns the archive if the store has it, or gets it from an upload that
+// is under way. Otherwise fresh is the one that later uploads wait for.
+func (s *Store) takeOrLead(ctx context.Context, fresh *stored) *stored {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		known, leader := s.take(fresh.checksum), s.unpacking[fresh.checksum]
+		if known == nil && leader == nil {
+			if s.unpacking == nil {
+				s.unpacking = make(map[string]*stored)
+			}
+			s.unpacking[fresh.checksum] = fresh
+		} else if known == nil {
+			// This keeps it until we have looked, however quick its own request is.
+			leader.users++
+		}
+		s.mu.Unlock()
+		if known != nil || leader == nil {
+			return known
+		}
+		s.follow(ctx, leader)
+		s.mu.Lock()
+		known = s.take(fresh.checksum)
+		s.mu.Unlock()
+		if s.release(leader); known != nil {
+			return known
+		}
+	}
+	return nil
+}
+
+// follow waits for an upload to end, or to stand still for its sender's sake.
+func (s *Store) follow(ctx context.Context, leader *stored) {
+	for {
+		before := leader.progress.Load()
+		select {
+		case <-leader.unpacked:
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(turnLength):
+		}
+		if before == leader.progress.Load() && before%2 == 1 {
+			s.dismiss(leader)
+			return
+		}
+	}
+}
+
+func (s *Store) stopLeading(fresh *stored) {
+	s.dismiss(fresh)
+	close(fresh.unpacked)
+}
+
+func (s *Store) dismiss(leader *stored) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unpacking[leader.checksum] == leader {
+		delete(s.unpacking, leader.checksum)
+	}
 }
 
 // awaitTurn lets a few uploads inflate at a time. More would only share the CPUs,
@@ -89,7 +150,9 @@ type verifier struct {
 	header Header
 	sum    hash.Hash
 	size   int64
-	end    error
+	// reads is odd while one waits for the sender.
+	reads atomic.Int64
+	end   error
 }
 
 func (v *verifier) Read(p []byte) (int, error) {
@@ -97,7 +160,9 @@ func (v *verifier) Read(p []byte) (int, error) {
 		return 0, v.end
 	}
 	var n int
+	v.reads.Add(1)
 	n, v.end = v.body.Read(p)
+	v.reads.Add(1)
 	v.sum.Write(p[:n])
 	v.size += int64(n)
 	return n, v.end

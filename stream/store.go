@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cmpkit/cmpkit/internal/units"
@@ -33,9 +34,27 @@ type Store struct {
 	// SpillDir takes what does not fit the budget, in files that have no name.
 	// Empty means the system's temporary directory.
 	SpillDir string
+	// MaxSpill bounds the bytes in SpillDir, for all archives together. An upload that
+	// would fit alone waits for others to be closed, as does one whose index would
+	// overdraw Memory. Zero means no bound, and no waiting.
+	MaxSpill int64
+	// AllowPartial accepts an upload whose contents do not all fit. It has every name,
+	// and only reading a file that was left out fails.
+	AllowPartial bool
+	// AllowEscapingLinks accepts an upload with links that lead outside it. Reading
+	// through one fails with [ErrEscapes], and on disk it is a link to itself.
+	AllowEscapingLinks bool
 
-	mu         sync.Mutex
-	used       int64
+	mu      sync.Mutex
+	used    int64
+	spilled int64
+	// leavesHalf keeps half of MaxSpill for copies of the archives, unless one needs it for itself.
+	leavesHalf bool
+	// indexed is the part of used that is indexes, and building that of unfinished ones.
+	indexed, building int64
+	unpacking         map[string]*stored
+	// large is held by the one upload that may need all the disk or much memory.
+	large      chan struct{}
 	byChecksum map[string]*stored
 	idle       []*stored // oldest first
 	turns      chan struct{}
@@ -49,6 +68,9 @@ type stored struct {
 	contents *contents
 	users    int
 	expiry   *time.Timer
+	// unpacked is closed when that is over, and progress counts its reads until then.
+	unpacked chan struct{}
+	progress *atomic.Int64
 }
 
 // MemoryUsed returns how much of the budget is taken, idle archives included.
@@ -61,33 +83,42 @@ func (s *Store) MemoryUsed() int64 {
 // Close drops the idle archives. Open ones stay readable until they are closed.
 func (s *Store) Close() error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.closed = true
-	for len(s.idle) > 0 {
-		s.drop(s.idle[0])
-	}
+	s.mu.Unlock()
+	s.dropIdle()
 	return nil
 }
 
-// reserve takes n bytes of the budget, dropping idle archives to make room. An
+func (s *Store) budget() int64 { return cmp.Or(s.Memory, DefaultMemory) }
+
+// reserve takes up to n bytes of the budget, dropping idle archives to make room. An
 // index cannot go to disk, so it may overdraw.
-func (s *Store) reserve(n int64, overdraw bool) bool {
+func (s *Store) reserve(n int64, overdraw bool) (taken int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	budget := cmp.Or(s.Memory, DefaultMemory)
-	for s.used+n > budget && len(s.idle) > 0 {
+	for s.used+n > s.budget() && len(s.idle) > 0 {
 		s.drop(s.idle[0])
 	}
-	if s.used+n > budget && !overdraw {
-		return false
+	if !overdraw {
+		n = min(n, max(s.budget()-s.used, 0))
 	}
 	s.used += n
-	return true
+	return n
 }
 
-func (s *Store) take(checksum string) *stored {
+// dropIdle reports whether there was any idle archive.
+func (s *Store) dropIdle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	some := len(s.idle) > 0
+	for len(s.idle) > 0 {
+		s.drop(s.idle[0])
+	}
+	return some
+}
+
+// take needs s.mu.
+func (s *Store) take(checksum string) *stored {
 	archive := s.byChecksum[checksum]
 	if archive != nil {
 		s.wake(archive)
@@ -113,7 +144,7 @@ func (s *Store) release(archive *stored) {
 	if archive.users--; archive.users > 0 {
 		return
 	}
-	if s.closed || s.byChecksum[archive.checksum] != archive || archive.contents.spill != nil {
+	if s.closed || s.byChecksum[archive.checksum] != archive || archive.contents.spill != nil || archive.contents.lost != nil {
 		s.drop(archive)
 		return
 	}
@@ -141,6 +172,6 @@ func (s *Store) drop(archive *stored) {
 	if s.byChecksum[archive.checksum] == archive {
 		delete(s.byChecksum, archive.checksum)
 	}
-	s.used -= archive.contents.charged
+	s.used, s.spilled, s.indexed = s.used-archive.contents.charged, s.spilled-archive.contents.onDisk, s.indexed-archive.contents.indexed
 	archive.contents.close()
 }

@@ -10,6 +10,8 @@ import (
 	"path"
 	"strings"
 
+	"cmp"
+
 	"github.com/cmpkit/cmpkit/internal/units"
 )
 
@@ -21,7 +23,7 @@ type childName struct {
 // An unpacker turns a tar into an index and contents.
 type unpacker struct {
 	limits   Limits
-	contents *contents
+	contents *admission
 	// pending gathers small files into large writes.
 	pending []byte
 
@@ -31,10 +33,11 @@ type unpacker struct {
 	lastDir   string
 	lastDirID int32
 
-	entries       int
-	fileBytes     int64
-	textBytes     int64
-	reportedBytes int64
+	entries   int
+	fileBytes int64
+	textBytes int64
+	// full means that a write failed, so nothing more is stored.
+	full bool
 }
 
 // unpack inflates while the upload arrives. It may leave some of it unread.
@@ -43,8 +46,10 @@ func unpack(ctx context.Context, packed io.Reader, limits Limits, into *contents
 	defer done()
 	pending := blocks.Get().(*[blockSize]byte)
 	defer blocks.Put(pending)
+	room := newAdmission(ctx, into, limits)
+	defer room.end()
 	u := &unpacker{
-		limits: limits, contents: into, pending: pending[:0],
+		limits: limits, contents: room, pending: pending[:0],
 		nodes: []node{{name: ".", mode: fs.ModeDir | plainDirMode}}, byName: make(map[childName]int32),
 	}
 	archive := members{from: inflated}
@@ -56,19 +61,29 @@ func unpack(ctx context.Context, packed io.Reader, limits Limits, into *contents
 		if err != nil {
 			return nil, damaged(err)
 		}
-		if err := u.add(header, content); err != nil {
+		if err := u.add(ctx, header, content); err != nil {
 			return nil, err
+		}
+		if size := u.indexBytes(); size-into.indexed > 256*units.KiB {
+			if err := room.index(ctx, size); err != nil {
+				return nil, err
+			}
 		}
 	}
 	// The gzip trailer, with its own checksum, comes after the tar's end.
 	if _, err := io.Copy(io.Discard, inflated); err != nil {
 		return nil, damaged(err)
 	}
-	if err := u.flush(); err != nil {
+	if err := errors.Join(u.flush(), room.index(ctx, u.indexBytes()), into.seal()); err != nil {
 		return nil, err
 	}
+	for i, n := range u.nodes {
+		if n.mode.IsRegular() && n.size > 0 && n.offset+n.size > into.stored {
+			u.nodes[i].offset = unreadable
+		}
+	}
 	tree := newIndex(u.nodes)
-	return tree, tree.checkLinks()
+	return tree, tree.checkLinks(into.store.AllowEscapingLinks)
 }
 
 func damaged(err error) error {
@@ -82,7 +97,7 @@ func damaged(err error) error {
 	}
 }
 
-func (u *unpacker) add(header *tar.Header, content io.Reader) error {
+func (u *unpacker) add(ctx context.Context, header *tar.Header, content io.Reader) error {
 	name := path.Clean(strings.TrimLeft(header.Name, "/"))
 	if name == "." && header.Typeflag == tar.TypeDir && u.entries == 0 {
 		u.entries++
@@ -113,8 +128,9 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 		if header.Size > u.limits.MaxUnpacked-u.fileBytes {
 			return fmt.Errorf("%w, at %q", u.limits.errUnpacked(), name)
 		}
-		entry.offset, entry.size = u.fileBytes, header.Size
-		if err := u.store(content, header.Size); err != nil {
+		var err error
+		entry.size = header.Size
+		if entry.offset, err = u.store(ctx, content, header.Size); err != nil {
 			return err
 		}
 	default:
@@ -175,40 +191,55 @@ func (u *unpacker) insert(entry node, replace bool) (int32, error) {
 	id = int32(len(u.nodes))
 	u.nodes = append(u.nodes, entry)
 	u.byName[childName{entry.parent, entry.name}] = id
-	if id%4096 == 0 {
-		u.reportIndex()
-	}
 	return id, nil
 }
 
-// reportIndex charges the growth of the index to the memory budget.
-func (u *unpacker) reportIndex() {
-	total := int64(len(u.nodes))*nodeBytes + u.textBytes
-	u.contents.charge(total - u.reportedBytes)
-	u.reportedBytes = total
-}
+func (u *unpacker) indexBytes() int64 { return int64(len(u.nodes))*nodeBytes + u.textBytes }
 
-func (u *unpacker) store(content io.Reader, size int64) error {
-	u.fileBytes += size
+// store returns where the file is among the contents, or unreadable.
+func (u *unpacker) store(ctx context.Context, content io.Reader, size int64) (offset int64, err error) {
+	u.fileBytes, offset = u.fileBytes+size, u.contents.admitted
+	if size > 0 && !u.full {
+		err = u.contents.file(ctx, size)
+	}
+	if size > 0 && (u.full || err != nil) {
+		if err := u.tolerate(err); err != nil {
+			return 0, errors.Join(ctx.Err(), err)
+		}
+		if _, err := io.CopyN(io.Discard, content, size); err != nil {
+			return 0, damaged(err)
+		}
+		return unreadable, nil
+	}
 	for size > 0 {
 		if len(u.pending) == cap(u.pending) {
 			if err := u.flush(); err != nil {
-				return err
+				return 0, err
 			}
 		}
 		free := u.pending[len(u.pending):cap(u.pending)]
 		n, err := io.ReadFull(content, free[:min(int64(len(free)), size)])
 		if err != nil {
-			return damaged(err)
+			return 0, damaged(err)
 		}
 		u.pending, size = u.pending[:len(u.pending)+n], size-int64(n)
 	}
-	return nil
+	return offset, nil
 }
 
-func (u *unpacker) flush() error {
-	u.reportIndex()
-	err := u.contents.append(u.pending)
-	u.pending = u.pending[:0]
-	return err
+func (u *unpacker) flush() (err error) {
+	if !u.full {
+		err = u.contents.append(u.pending)
+	}
+	u.pending, u.full = u.pending[:0], u.full || err != nil
+	return u.tolerate(err)
+}
+
+// tolerate notes why contents are missing, if the store allows that.
+func (u *unpacker) tolerate(err error) error {
+	if err == nil || !u.contents.store.AllowPartial {
+		return err
+	}
+	u.contents.lost = cmp.Or(u.contents.lost, err)
+	return nil
 }

@@ -4,49 +4,19 @@ package main_test
 
 import (
 	"context"
-	"net/http"
-	"net/http/cgi"
-	"net/http/httptest"
-	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
-const gitUser, gitPassword = "deploy@example.com", "p@ss/w0rd &c"
-
-// A gitHost serves repositories over HTTP to those who know the password.
-type gitHost struct {
-	URL, dir string
-	// sawPassword counts the requests that came with it.
-	sawPassword atomic.Int64
-}
-
-func startGitHost(t *testing.T) *gitHost {
-	host := &gitHost{dir: rig.Dir(t)}
-	backend := &cgi.Handler{Path: rig.Program(t, "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + host.dir, "GIT_HTTP_EXPORT_ALL=1"}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user != gitUser || password != gitPassword {
-			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		host.sawPassword.Add(1)
-		backend.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	host.URL = server.URL
-	return host
-}
-
-func (h *gitHost) add(t *testing.T, name string, files ...string) string {
-	rig.Git(t, h.dir, "clone", "--quiet", "--bare", rig.NewRepo(t, tree(files...)).Dir, filepath.Join(h.dir, name+".git"))
-	return h.URL + "/" + name + ".git"
+// addPrivate returns the URL of a new repository that asks for the password.
+func addPrivate(host *rig.GitServer, name string, files map[string]string) string {
+	host.Commit("private/"+name+".git", files)
+	return host.URL + "/private/" + name + ".git"
 }
 
 // fetchScript fails if an argocd binary could be what answers git.
@@ -74,10 +44,10 @@ func nativeFetchers() []cmp.Definition {
 
 func TestGitCredentials(t *testing.T) {
 	t.Parallel()
-	const object = "object.yaml={kind: Library, metadata: {name: private}}"
-	own, listed, stranger := startGitHost(t), startGitHost(t), startGitHost(t)
-	appURL := own.add(t, "app", "named/file", "discovered/fetch-me")
-	ownLibrary, listedLibrary, strangeLibrary := own.add(t, "library", object), listed.add(t, "library", object), stranger.add(t, "library", object)
+	library := map[string]string{"object.yaml": "{kind: Library, metadata: {name: private}}"}
+	own, listed, stranger := rig.StartGitServer(t), rig.StartGitServer(t), rig.StartGitServer(t)
+	appURL := addPrivate(own, "app", map[string]string{"named/file": "", "discovered/fetch-me": ""})
+	ownLibrary, listedLibrary, strangeLibrary := addPrivate(own, "library", library), addPrivate(listed, "library", library), addPrivate(stranger, "library", library)
 	fetch := "generate: {command: [sh, -c, '" + fetchScript + "']}"
 	config := configDir(t,
 		"fetch.yaml="+pluginYAML("fetch", fetch, "provideGitCreds: true"),
@@ -94,7 +64,7 @@ func TestGitCredentials(t *testing.T) {
 			sidecar := rig.StartSidecar(t, cmd, server.SocketDir, "fetch", "finder", "finder.auto", "leak", "unasked")
 			render := func(plugin, path, url string) (rig.Rendered, error) {
 				return server.Render(t.Context(), rig.App{
-					RepoURL: appURL, Username: gitUser, Password: gitPassword, Path: path, Plugin: plugin, Env: map[string]string{"URL": url},
+					RepoURL: appURL, Username: rig.GitUsername, Password: rig.GitPassword, Path: path, Plugin: plugin, Env: map[string]string{"URL": url},
 				})
 			}
 			assertFetches := func(plugin, path, url string) {
@@ -130,7 +100,7 @@ func TestGitCredentials(t *testing.T) {
 				_, err = render("native", "named", strangeLibrary)
 				assert.ErrorContains(t, err, "--git-credential-hosts")
 			}
-			assert.Zero(t, stranger.sawPassword.Load())
+			assert.Zero(t, stranger.Logins.Load())
 		})
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/argo"
 )
 
 const noGenerate = "generate: {command: ['true']}"
@@ -25,7 +25,7 @@ func byName(pattern string) string { return "discover: {fileName: " + strconv.Qu
 func byGlob(pattern string) string { return "discover: {find: {glob: " + strconv.Quote(pattern) + "}}" }
 
 // inApp packs entries, given as for tree and separated by commas, below "app".
-func inApp(t *testing.T, entries string) engine.Packed {
+func inApp(t *testing.T, entries string) argo.Packed {
 	files := tree("app/", "README")
 	for name, file := range tree(strings.Split(entries, ", ")...) {
 		files[path.Join("app", name)] = file
@@ -33,7 +33,7 @@ func inApp(t *testing.T, entries string) engine.Packed {
 	return pack(t, files, "app")
 }
 
-func (p pair) assertMatch(t *testing.T, app engine.Packed, want bool) {
+func (p pair) assertMatch(t *testing.T, app argo.Packed, want bool) {
 	t.Helper()
 	stock, stockErr := p.stock.match(t, app)
 	ours, err := p.ours.match(t, app)
@@ -86,7 +86,7 @@ func TestSameDiscoveryAtRandom(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(3, 2026))
 	pick := func(words ...string) string { return words[random.IntN(len(words))] }
-	var apps []engine.Packed
+	var apps []argo.Packed
 	var listings []string
 	for range 12 {
 		files := randomTree(random)

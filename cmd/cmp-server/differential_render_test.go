@@ -15,12 +15,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/argo"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
-func probe(t *testing.T, script string, files fstest.MapFS, environ ...string) engine.Packed {
+func probe(t *testing.T, script string, files fstest.MapFS, environ ...string) argo.Packed {
 	all := tree("app/probe.sh=" + script)
 	maps.Copy(all, files)
 	return pack(t, all, "app", environ...)
@@ -106,19 +106,19 @@ func TestSameModes(t *testing.T) {
 func TestSameFailures(t *testing.T) {
 	t.Parallel()
 	p := startPair(t, "init: {command: [sh, init.sh]}", "generate: {command: [./generate]}", "preserveFileMode: true")
-	app := func(init, generate string, mode fs.FileMode, more ...string) engine.Packed {
+	app := func(init, generate string, mode fs.FileMode, more ...string) argo.Packed {
 		files := tree(append(more, "init.sh="+init)...)
 		files["generate"] = &fstest.MapFile{Data: []byte(generate), Mode: mode}
 		return pack(t, files, ".")
 	}
 	const sh, works = "#!/bin/sh\n", "#!/bin/sh\necho 'kind: A'\n"
-	changed := func(change func(*engine.Packed)) engine.Packed {
+	changed := func(change func(*argo.Packed)) argo.Packed {
 		packed := app("", works, 0o755)
 		change(&packed)
 		return packed
 	}
 	for name, c := range map[string]struct {
-		app         engine.Packed
+		app         argo.Packed
 		stock, ours string
 	}{
 		"init fails":             {app("echo no key >&2; exit 3", works, 0o755), "exit status 3: no key", "init failed: sh: exit status 3: no key"},
@@ -128,10 +128,10 @@ func TestSameFailures(t *testing.T) {
 		"not executable":         {app("", works, 0o644), "permission denied", "commit it as executable"},
 		"no #! line":             {app("", "echo 'kind: A'", 0o755), "exec format error", "exec format error"},
 		"output is not YAML":     {app("", sh+"echo 'a: [b'", 0o755), "failed to unmarshal", "its output: document 1"},
-		"a link leaves":          {app("", works, 0o755, "link -> ../outside"), "illegal filepath in symlink", "leaves the repository"},
-		"a wrong checksum":       {changed(func(p *engine.Packed) { p.Header.Checksum = strings.Repeat("0", 64) }), "checksum", "checksum"},
-		"the app path leaves":    {changed(func(p *engine.Packed) { p.Header.AppPath = "../x" }), "illegal appPath", "leaves the repository"},
-		"the app path is absent": {changed(func(p *engine.Packed) { p.Header.AppPath = "x" }), "no such file", "is not a directory in the upload"},
+		"a link leaves":          {app("cat link", works, 0o755, "link -> ../outside"), "illegal filepath in symlink", "levels of symbolic links"},
+		"a wrong checksum":       {changed(func(p *argo.Packed) { p.Header.Checksum = strings.Repeat("0", 64) }), "checksum", "checksum"},
+		"the app path leaves":    {changed(func(p *argo.Packed) { p.Header.AppPath = "../x" }), "illegal appPath", "leaves the repository"},
+		"the app path is absent": {changed(func(p *argo.Packed) { p.Header.AppPath = "x" }), "no such file", "is not a directory in the upload"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := p.stock.Generate(t.Context(), c.app)

@@ -17,8 +17,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/argo"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) {
@@ -81,9 +81,8 @@ func tree(entries ...string) fstest.MapFS {
 }
 
 // pack adds variables after the usual ones.
-func pack(t *testing.T, files fs.FS, appPath string, environ ...string) engine.Packed {
-	app, err := engine.Source{Repo: files, App: engine.App{Name: "demo", Namespace: "demo-ns", Path: appPath, Revision: "0123456789"}}.Pack(t.Context())
-	require.NoError(t, err)
+func pack(t *testing.T, files fs.FS, appPath string, environ ...string) argo.Packed {
+	app := rig.Pack(t, cmp.Source{Repo: files, App: cmp.App{Name: "demo", Namespace: "demo-ns", Path: appPath, Revision: "0123456789"}})
 	app.Header.Environ = append(app.Header.Environ, environ...)
 	return app
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func TestEveryStockFlagExists(t *testing.T) {
@@ -66,6 +66,22 @@ func TestNoPluginIsAnError(t *testing.T) {
 		assert.Contains(t, output, want)
 		assert.Contains(t, output, "--config-dir-path")
 	}
+}
+
+func TestValidateOnlyNotesAnObsoleteKey(t *testing.T) {
+	t.Parallel()
+	output, status := run(t, "validate", rig.ConfigDir(t, pluginYAML("p", "generate: {command: [cat]}", "lockRepo: false")))
+	assert.Zero(t, status)
+	assert.Regexp(t, `: note: spec.lockRepo is not a field.*\np: ok\n$`, output)
+}
+
+func TestValidateEscapesControlCharacters(t *testing.T) {
+	t.Parallel()
+	const generate = "generate: {command: [cat]}"
+	output, status := run(t, "validate", rig.ConfigDir(t, pluginYAML("p", generate, `"a\e[2J\r\n\u009b": 1`)), rig.ConfigDir(t, pluginYAML(`"q\e"`, generate)))
+	assert.Equal(t, 1, status)
+	assert.Contains(t, output, `spec.a\x1b[2J\r\n\u009b is not a field`)
+	assert.Contains(t, output, `q\x1b: ok`)
 }
 
 func TestValidate(t *testing.T) {

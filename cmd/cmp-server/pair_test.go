@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/client"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 // pairName is the name of the plugin that both sides of a pair serve.
@@ -50,7 +50,7 @@ func startPair(t *testing.T, spec ...string) pair {
 
 // match returns the answer that the repo server acts on, which takes an error for
 // a no.
-func (s side) match(t *testing.T, app engine.Packed) (bool, error) {
+func (s side) match(t *testing.T, app argo.Packed) (bool, error) {
 	conn, err := client.Dial(rig.Socket(s.socketDir, s.discovers))
 	require.NoError(t, err)
 	defer conn.Close()
@@ -58,7 +58,7 @@ func (s side) match(t *testing.T, app engine.Packed) (bool, error) {
 	return err == nil && reply.GetIsSupported(), err
 }
 
-func (s side) render(ctx context.Context, app engine.Packed) (cmp.Manifests, error) {
+func (s side) render(ctx context.Context, app argo.Packed) (cmp.Manifests, error) {
 	texts, err := s.Generate(ctx, app)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (s side) render(ctx context.Context, app engine.Packed) (cmp.Manifests, err
 // printed as a field.
 const reportSpec = `generate: {command: [sh, -c], args: ['sh probe.sh >"$0" || exit; echo "kind: Report"; echo "text: |"; sed "s/^/  /" "$0"', .report]}`
 
-func (s side) report(t *testing.T, app engine.Packed) string {
+func (s side) report(t *testing.T, app argo.Packed) string {
 	objects, err := s.render(t.Context(), app)
 	require.NoError(t, err)
 	require.Len(t, objects, 1)

@@ -11,16 +11,17 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/cmpkit/cmpkit/internal/cli"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
 	"github.com/cmpkit/cmpkit/internal/manifest"
 )
 
 // compare writes a unified diff for each object that differs, then a summary.
 func compare(to io.Writer, left, right side) (different bool, err error) {
-	before, err := byIdentity(left.objects)
+	before, err := texts(left.objects)
 	if err != nil {
 		return false, err
 	}
-	after, err := byIdentity(right.objects)
+	after, err := texts(right.objects)
 	if err != nil {
 		return false, err
 	}
@@ -46,26 +47,46 @@ func compare(to io.Writer, left, right side) (different bool, err error) {
 	} else {
 		fmt.Fprintf(&report, "No difference in %s.\n", count(same, "object"))
 	}
-	_, err = io.WriteString(to, cli.Printable(report.String()))
+	_, err = io.WriteString(to, cmdline.Printable(report.String()))
 	return different, err
 }
 
-// byIdentity returns each object's YAML under what Argo CD tracks it by: group,
-// kind, namespace and name. Repeats are numbered, so that none is lost.
-func byIdentity(objects []manifest.Object) (map[string]string, error) {
-	texts, seen := make(map[string]string), make(map[string]int)
+// hideSecrets takes each object with its counterpart, so that a change still shows.
+func hideSecrets(secrets *cli.SecretHider, left, right side) {
+	after := byIdentity(right.objects)
+	for id, object := range byIdentity(left.objects) {
+		secrets.Hide(object, after[id])
+		delete(after, id)
+	}
+	for _, object := range after {
+		secrets.Hide(object, nil)
+	}
+}
+
+func texts(objects []manifest.Object) (map[string]string, error) {
+	all := make(map[string]string)
+	for id, object := range byIdentity(objects) {
+		text, err := cli.YAML(object)
+		if err != nil {
+			return nil, err
+		}
+		all[id] = string(text)
+	}
+	return all, nil
+}
+
+// byIdentity returns each object under what Argo CD tracks it by: group, kind,
+// namespace and name. Repeats are numbered, so that none is lost.
+func byIdentity(objects []manifest.Object) map[string]manifest.Object {
+	all, seen := make(map[string]manifest.Object), make(map[string]int)
 	for _, object := range objects {
 		id := identity(object)
 		if seen[id]++; seen[id] > 1 {
 			id = fmt.Sprintf("%s #%d", id, seen[id])
 		}
-		text, err := cli.YAML(object)
-		if err != nil {
-			return nil, err
-		}
-		texts[id] = string(text)
+		all[id] = object
 	}
-	return texts, nil
+	return all
 }
 
 func identity(object manifest.Object) string {

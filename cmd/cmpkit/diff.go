@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cmpkit/cmpkit/internal/cli"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 	"github.com/cmpkit/cmpkit/internal/manifest"
 )
 
@@ -19,14 +21,15 @@ const (
 )
 
 type differ struct {
-	cli.Console
-	app     cli.AppFlags
+	cmdline.Console
+	app     standin.AppFlags
 	timeout time.Duration
+	secrets cli.SecretHider
 }
 
-func diffCommand(console cli.Console) cli.Command {
-	d := &differ{Console: console}
-	return cli.Command{
+func diffCommand(console cmdline.Console) cmdline.Command {
+	d := &differ{Console: console, secrets: cli.SecretHider{Console: console}}
+	return cmdline.Command{
 		Name: "diff", Args: "LEFT RIGHT DIR",
 		Help: `Render an app through two plugins, and show the objects that differ.
 
@@ -41,6 +44,7 @@ Exit status: 0 the same, 1 different, 2 a render failed or the command line is w
 		},
 		Flags: func(flags *pflag.FlagSet) {
 			declareTimeout(flags, &d.timeout)
+			d.secrets.Declare(flags)
 			d.app.Declare(flags)
 		},
 		Run: d.run,
@@ -49,24 +53,28 @@ Exit status: 0 the same, 1 different, 2 a render failed or the command line is w
 
 func (d *differ) run(ctx context.Context, args []string) error {
 	if len(args) < 2 {
-		return cli.Usagef("give two plugins and the app's directory")
+		return cmdline.Usagef("give two plugins and the app's directory")
 	}
 	left, right := side{name: args[0]}, side{name: args[1]}
 	var different bool
-	err := d.app.WithApps(ctx, d.Console, new(cli.Timings), args[2:], func(apps []*cli.App) (err error) {
+	err := d.app.WithApps(ctx, d.Console, new(standin.Timings), args[2:], func(apps []*standin.App) (err error) {
 		if err := errors.Join(d.render(ctx, &left, apps), d.render(ctx, &right, apps)); err != nil {
 			return err
 		}
+		hideSecrets(&d.secrets, left, right)
 		different, err = compare(d.Out, left, right)
+		if different {
+			d.secrets.Mention()
+		}
 		return err
 	})
-	switch exit, ok := errors.AsType[*cli.Exit](err); {
-	case ok && exit.Status == cli.StatusUsage:
+	switch exit, ok := errors.AsType[*cmdline.Exit](err); {
+	case ok && exit.Status == cmdline.StatusUsage:
 		return err
 	case err != nil:
-		return &cli.Exit{Status: statusTrouble, Err: err, NoHint: true}
+		return &cmdline.Exit{Status: statusTrouble, Err: err, NoHint: true}
 	case different:
-		return &cli.Exit{Status: statusDifferent}
+		return &cmdline.Exit{Status: statusDifferent}
 	default:
 		return nil
 	}
@@ -78,9 +86,9 @@ type side struct {
 	objects []manifest.Object
 }
 
-func (d *differ) render(ctx context.Context, s *side, apps []*cli.App) error {
+func (d *differ) render(ctx context.Context, s *side, apps []*standin.App) error {
 	err := withSockets(ctx, s.name, func(path string) (err error) {
-		s.objects, err = cli.Render(ctx, cli.Sockets{Path: path, Timeout: d.timeout, Timings: new(cli.Timings)}, apps)
+		s.objects, err = cli.Render(ctx, standin.Sockets{Path: path, Timeout: d.timeout, Timings: new(standin.Timings)}, apps)
 		return err
 	})
 	if err != nil {

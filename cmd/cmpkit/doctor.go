@@ -9,36 +9,44 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/cmpkit/cmpkit/cmd/cmpkit/internal/weigh"
-	"github.com/cmpkit/cmpkit/internal/cli"
-	"github.com/cmpkit/cmpkit/internal/cli/application"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/cli/checkout"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
 	"github.com/cmpkit/cmpkit/internal/units"
 	"github.com/cmpkit/cmpkit/stream"
 )
 
 const heaviestShown = 8
 
-func doctorCommand(console cli.Console) cli.Command {
+func doctorCommand(console cmdline.Console) cmdline.Command {
 	options := checkout.Options{WithGit: true}
-	return cli.Command{
+	var plugins []string
+	var timeout time.Duration
+	return cmdline.Command{
 		Name: "doctor", Args: "DIR",
-		Help: `Show what an app's upload weighs, and the settings that would cut it.
+		Help: `Show what would cut an app's upload, and which Applications need a plugin block.
 
 The repo server packs the whole repository, .git too, for every call to a plugin. DIR is
 an app's directory, or the repository's root.
 
+While its sidecar is down, an Application with no plugin block is applied as plain YAML.
+With --plugin, doctor lists those in the repository that the plugin claims.
+
 Exit status: 0 done, 1 failed, 2 a mistake in the command line.`,
-		Examples: []string{"doctor apps/web"},
+		Examples: []string{"doctor apps/web", "doctor . --plugin plugin.yaml --plugin ./greeter"},
 		Flags: func(flags *pflag.FlagSet) {
 			flags.StringVar(&options.Root, "repo-root", "", "the repository's root `directory` (default: the nearest with a .git, else DIR)")
+			flags.StringArrayVar(&plugins, "plugin", nil, "`path` of a plugin.yaml, a plugin binary or a socket, as for diff; repeatable")
+			declareTimeout(flags, &timeout)
 		},
 		Run: func(ctx context.Context, args []string) error {
 			if len(args) != 1 {
-				return cli.Usagef("give one directory")
+				return cmdline.Usagef("give one directory")
 			}
 			repo, err := checkout.Open(ctx, args[0], options)
 			if err != nil {
@@ -51,7 +59,16 @@ Exit status: 0 done, 1 failed, 2 a mistake in the command line.`,
 			if err != nil {
 				return err
 			}
-			return found.write(console.Out)
+			if err := found.write(console.Out); err != nil {
+				return err
+			}
+			stop = console.Progress(func() string { return "Checking the Applications..." })
+			apps, err := checkApplications(ctx, repo, plugins, timeout)
+			stop()
+			if err != nil {
+				return err
+			}
+			return writeApplications(console.Out, apps, len(plugins) > 0)
 		},
 	}
 }
@@ -96,7 +113,7 @@ func examine(ctx context.Context, repo fs.FS, app string) (d diagnosis, err erro
 		}
 	}
 	annotation := generatePaths(needed)
-	if root, _ := application.Narrow(app, annotation); root != "." {
+	if root, _ := argo.Narrow(repo, app, annotation); root != "." {
 		d.generatePaths, d.narrowRoot = annotation, root
 		d.narrowedSize, err = packedSize(ctx, repo, root, d.exclusions...)
 	}
@@ -137,7 +154,7 @@ func (d diagnosis) write(to io.Writer) error {
 			rows = append(rows, []string{dir.Path, units.Bytes(dir.Bytes).String(), strconv.Itoa(dir.Entries)})
 		}
 		report.WriteString("\n")
-		_ = cli.WriteTable(&report, rows) // a strings.Builder does not fail
+		_ = cmdline.WriteTable(&report, rows) // a strings.Builder does not fail
 	}
 	if d.exclusions != nil {
 		fmt.Fprintf(&report, `
@@ -164,6 +181,6 @@ It needs Argo CD 2.14 or later. Try it with render --generate-paths first, then 
 	default:
 		report.WriteString("\nmanifest-generate-paths would save nothing: only the repository's root holds all that this app uses.\n")
 	}
-	_, err := io.WriteString(to, cli.Printable(report.String()))
+	_, err := io.WriteString(to, cmdline.Printable(report.String()))
 	return err
 }

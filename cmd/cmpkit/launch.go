@@ -20,6 +20,7 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/script"
 	"github.com/cmpkit/cmpkit/internal/cli"
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 )
 
 const (
@@ -34,6 +35,22 @@ const (
 // withSockets calls use with the socket, or the directory of sockets, of a plugin
 // that a user named. It serves the plugin meanwhile, unless that is running.
 func withSockets(ctx context.Context, plugin string, use func(path string) error) error {
+	return reach(ctx, plugin, use, func(dir string) error {
+		sockets, err := standin.ListSockets(dir)
+		if err != nil {
+			return err
+		}
+		// A lone plugin stands for itself, whatever it is called.
+		if named := slices.DeleteFunc(sockets, func(path string) bool { return standin.SocketName(path) == routerName }); len(named) == 1 {
+			return use(named[0])
+		}
+		return use(dir)
+	})
+}
+
+// reach calls running with a plugin that is a socket or a directory of them. Any
+// other it serves, and calls started with the directory of its sockets.
+func reach(ctx context.Context, plugin string, running, started func(path string) error) error {
 	info, err := os.Stat(plugin)
 	if errors.Is(err, fs.ErrNotExist) {
 		if plugin, err = exec.LookPath(plugin); err != nil {
@@ -44,11 +61,11 @@ func withSockets(ctx context.Context, plugin string, use func(path string) error
 	if err != nil {
 		return err
 	}
-	if _, err := cli.ListSockets(plugin); err == nil || info.Mode().Type() == fs.ModeSocket {
-		return use(plugin)
+	if _, err := standin.ListSockets(plugin); err == nil || info.Mode().Type() == fs.ModeSocket {
+		return running(plugin)
 	}
 	if extension := strings.ToLower(filepath.Ext(plugin)); info.IsDir() || extension == ".yaml" || extension == ".yml" {
-		return withServer(ctx, &scriptServer{path: plugin}, use)
+		return withServer(ctx, &scriptServer{path: plugin}, started)
 	}
 	if !isPluginBinary(plugin) {
 		return errors.New("it is not a .yaml file, a socket, or a binary built on cmp.Main")
@@ -56,7 +73,7 @@ func withSockets(ctx context.Context, plugin string, use func(path string) error
 	if plugin, err = filepath.Abs(plugin); err != nil {
 		return err
 	}
-	return withServer(ctx, binaryServer(plugin), use)
+	return withServer(ctx, binaryServer(plugin), started)
 }
 
 // isPluginBinary keeps a mistyped argument from being run.
@@ -65,7 +82,7 @@ func isPluginBinary(path string) bool {
 	return err == nil && slices.ContainsFunc(append(build.Deps, &build.Main), func(module *debug.Module) bool { return module.Path == scaffold.SDKModule })
 }
 
-// A server is one that diff starts.
+// A server is one that this program starts.
 type server interface {
 	// serve returns once ctx has ended, or on a failure.
 	serve(ctx context.Context, socketDir string) error
@@ -100,14 +117,6 @@ func withServer(ctx context.Context, s server, use func(path string) error) erro
 			return fmt.Errorf("it did not start serving: %w", starting.Err())
 		case <-time.After(readyPoll):
 		}
-	}
-	sockets, err := cli.ListSockets(dir)
-	if err != nil {
-		return err
-	}
-	// Such a side stands for its plugin, whatever that is called.
-	if named := slices.DeleteFunc(sockets, func(path string) bool { return cli.SocketName(path) == routerName }); len(named) == 1 {
-		return use(named[0])
 	}
 	return use(dir)
 }
@@ -152,6 +161,6 @@ func (b binaryServer) serve(ctx context.Context, socketDir string) error {
 }
 
 func (b binaryServer) ready(ctx context.Context, socketDir string) bool {
-	_, err := cli.ListSockets(socketDir)
+	_, err := standin.ListSockets(socketDir)
 	return err == nil && b.command(ctx, socketDir, "health").Run() == nil
 }

@@ -4,20 +4,20 @@
 //	cmpkit new NAME                    write a plugin module
 //	cmpkit render --socket PATH DIR    ask a running plugin server; also discover and params
 //	cmpkit diff LEFT RIGHT DIR         compare what two plugins render
-//	cmpkit doctor DIR                  weigh a repository's upload
+//	cmpkit doctor DIR                  weigh a repository's upload, and check its Applications
 package main
 
 import (
 	"os"
 	"slices"
 
-	"github.com/cmpkit/cmpkit/internal/cli"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
 )
 
-func main() { os.Exit(newProgram(cli.Standard()).Run(cli.UntilSignal(), os.Args[1:])) }
+func main() { os.Exit(newProgram(cmdline.Standard()).Run(cmdline.UntilSignal(), os.Args[1:])) }
 
-func newProgram(console cli.Console) *cli.Program {
-	return &cli.Program{
+func newProgram(console cmdline.Console) *cmdline.Program {
+	return &cmdline.Program{
 		Console: console, Name: "cmpkit",
 		Help: "cmpkit is the tool for authors and operators of Argo CD Config Management Plugins.",
 		Examples: []string{
@@ -27,9 +27,9 @@ func newProgram(console cli.Console) *cli.Program {
 			"doctor apps/web",
 		},
 		Commands: slices.Concat(
-			[]cli.Command{newCommand(console)},
+			[]cmdline.Command{newCommand(console)},
 			socketCommands(console),
-			[]cli.Command{diffCommand(console), doctorCommand(console), cli.VersionCommand(console, "cmpkit")},
+			[]cmdline.Command{diffCommand(console), doctorCommand(console), cmdline.VersionCommand(console, "cmpkit")},
 		),
 	}
 }

@@ -1,24 +1,32 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/cmpkit/cmpkit/internal/cli"
-	"github.com/cmpkit/cmpkit/internal/cli/clitest"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/testing/clitest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
-func TestMain(m *testing.M) { clitest.Main(m) }
+func TestMain(m *testing.M) {
+	// clitest moves the user's cache directory, and Go's build cache must not follow it.
+	if cache, err := os.UserCacheDir(); err == nil && os.Getenv("GOCACHE") == "" {
+		_ = os.Setenv("GOCACHE", filepath.Join(cache, "go-build"))
+	}
+	clitest.Main(m)
+}
 
 type files = map[string]string
 
 func cmpkit(t *testing.T, args ...string) clitest.Result {
 	t.Helper()
 	var stdout, stderr rig.Log
-	status := newProgram(cli.Console{Out: &stdout, Err: &stderr}).Run(t.Context(), args)
+	status := newProgram(cmdline.Console{Out: &stdout, Err: &stderr}).Run(t.Context(), args)
 	return clitest.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}
 }
 
@@ -33,13 +41,13 @@ func TestUsage(t *testing.T) {
 		"diff a b c d": `Run "cmpkit diff --help"`,
 		"doctor":       "give one directory",
 	} {
-		clitest.AssertFails(t, cmpkit(t, strings.Fields(line)...), cli.StatusUsage, message)
+		clitest.AssertFails(t, cmpkit(t, strings.Fields(line)...), cmdline.StatusUsage, message)
 	}
 }
 
 func TestExamplesUseRealFlags(t *testing.T) {
 	t.Parallel()
-	program := newProgram(cli.Console{})
+	program := newProgram(cmdline.Console{})
 	examples := program.Examples
 	for _, command := range program.Commands {
 		assert.NotEmpty(t, command.Examples, command.Name)

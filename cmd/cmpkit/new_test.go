@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cmpkit/cmpkit/internal/cli"
-	"github.com/cmpkit/cmpkit/internal/cli/clitest"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/testing/clitest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func TestNewInAnEmptyRepository(t *testing.T) {
@@ -26,8 +26,25 @@ func TestNewInAnEmptyRepository(t *testing.T) {
 	assert.Contains(t, string(goMod), "module example.com/team/web\n")
 	assert.Contains(t, string(goMod), `=> "`+sdk+`"`)
 	assert.FileExists(t, filepath.Join(dir, "sample", "web-2.txt"))
-	for _, name := range []string{"main.go", "plugin.go", "plugin_test.go"} {
-		text, err := os.ReadFile(filepath.Join(dir, name))
+	checkFormatted(t, dir)
+}
+
+func TestNewHelmPluginFollowsAClone(t *testing.T) {
+	t.Parallel()
+	rig.SkipIfShort(t)
+	dir := rig.Dir(t)
+	got := cmpkit(t, "new", "web", "--template", "helm", "--sdk", rig.Root(), "--dir", dir)
+	require.Zero(t, got.Status, got.Stderr)
+	user := newcomer{dir: dir}
+	assert.Equal(t, rig.Root()+"/cmp\n"+rig.Root()+"/stages/helm", user.run(t, "", "go", "list", "-f", "{{.Dir}}", "github.com/cmpkit/cmpkit/cmp", "github.com/cmpkit/cmpkit/stages/helm"))
+}
+
+func checkFormatted(t *testing.T, dir string) {
+	t.Helper()
+	names, _ := filepath.Glob(filepath.Join(dir, "*.go"))
+	require.Len(t, names, 3)
+	for _, name := range names {
+		text, err := os.ReadFile(name)
 		require.NoError(t, err)
 		formatted, err := format.Source(text)
 		require.NoError(t, err)
@@ -42,12 +59,14 @@ func TestNewLeavesNothingOnAnError(t *testing.T) {
 		return cmpkit(t, append([]string{"new", "--dir", filepath.Join(parent, dir)}, args...)...)
 	}
 	for _, name := range []string{"Web", "a/b", "../a", `a"b`, "a\nb", "2fa", "a-", "", "sample", strings.Repeat("a", 41)} {
-		clitest.AssertFails(t, create("new", name, "--sdk", rig.Root()), cli.StatusUsage, "cannot name a plugin")
+		clitest.AssertFails(t, create("new", name, "--sdk", rig.Root()), cmdline.StatusUsage, "cannot name a plugin")
 	}
-	clitest.AssertFails(t, create("new", "web"), cli.StatusUsage, "--sdk must give a clone's directory or a git URL")
-	clitest.AssertFails(t, create("new", "web", "--sdk", filepath.Join(rig.Root(), "examples")), cli.StatusUsage, "is not a clone of cmpkit")
-	clitest.AssertFails(t, create("new", "web", "--sdk", rig.Root(), "--module", "a b"), cli.StatusFailed, "malformed module path")
-	clitest.AssertFails(t, create("taken", "web", "--sdk", rig.Root()), cli.StatusFailed, "taken is not empty")
+	clitest.AssertFails(t, create("new", "web", "--template", "../basic"), cmdline.StatusUsage, "there are basic and helm")
+	clitest.AssertFails(t, create("new", "web", "--sdk", rig.Root(), "--template", "helm", "--module", "a b"), cmdline.StatusFailed, "malformed module path")
+	clitest.AssertFails(t, create("new", "web"), cmdline.StatusUsage, "--sdk must give a clone's directory or a git URL")
+	clitest.AssertFails(t, create("new", "web", "--sdk", filepath.Join(rig.Root(), "examples")), cmdline.StatusUsage, "is not a clone of cmpkit")
+	clitest.AssertFails(t, create("new", "web", "--sdk", rig.Root(), "--module", "a b"), cmdline.StatusFailed, "malformed module path")
+	clitest.AssertFails(t, create("taken", "web", "--sdk", rig.Root()), cmdline.StatusFailed, "taken is not empty")
 
 	assert.NoDirExists(t, filepath.Join(parent, "new"))
 	text, err := os.ReadFile(filepath.Join(parent, "taken", "main.go"))

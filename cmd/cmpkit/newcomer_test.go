@@ -2,6 +2,7 @@ package main
 
 import (
 	"debug/buildinfo"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -15,10 +16,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/cli"
 	"github.com/cmpkit/cmpkit/internal/cli/checkout"
-	"github.com/cmpkit/cmpkit/internal/cli/clitest"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/testing/clitest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -29,21 +30,28 @@ type newcomer struct {
 	environ []string
 }
 
+// workingTree lacks what git ignores.
+func workingTree(t *testing.T) fs.FS {
+	t.Helper()
+	tree, err := checkout.Open(cmdline.WithLog(t.Context(), slog.DiscardHandler), rig.Root(), checkout.Options{Root: rig.Root()})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = tree.Close() })
+	return tree
+}
+
 func newNewcomer(t *testing.T) newcomer {
 	t.Helper()
-	tree, err := checkout.Open(cli.WithLog(t.Context(), slog.DiscardHandler), rig.Root(), checkout.Options{Root: rig.Root()})
-	require.NoError(t, err)
-	defer tree.Close()
+	rig.SkipIfShort(t)
 	home := rig.Dir(t)
-	own := strings.Split(newcomer{}.run(t, "", "go", "env", "GOMODCACHE", "GOPROXY", "GOCACHE"), "\n")
+	own := strings.Split(newcomer{}.run(t, "", "go", "env", "GOMODCACHE", "GOPROXY"), "\n")
 	return newcomer{dir: rig.Dir(t), environ: []string{
-		"CMPKIT_URL=" + rig.NewRepo(t, tree).URL,
+		"CMPKIT_URL=" + rig.NewRepo(t, workingTree(t)).URL,
 		"PATH=" + strings.Join([]string{filepath.Join(home, "bin"), filepath.Dir(rig.Program(t, "kustomize")), os.Getenv("PATH")}, string(os.PathListSeparator)),
 		"GIT_CONFIG_GLOBAL=" + filepath.Join(home, "gitconfig"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
 		"GOENV=" + filepath.Join(home, "goenv"), "GOBIN=" + filepath.Join(home, "bin"), "GOMODCACHE=" + filepath.Join(home, "modules"),
 		// The real module cache is only read, as a proxy. With -trimpath the build cache still hits.
 		"GOPROXY=file://" + filepath.ToSlash(own[0]) + "/cache/download," + own[1], "GOSUMDB=off", "GOPRIVATE=", "GONOPROXY=", "GONOSUMDB=",
-		"GOCACHE=" + own[2], "GOFLAGS=-trimpath -modcacherw", "CGO_ENABLED=0", "GOWORK=off",
+		"GOFLAGS=-trimpath -modcacherw", "CGO_ENABLED=0", "GOWORK=off",
 		"XDG_CACHE_HOME=" + filepath.Join(home, "cache"), "TMPDIR=" + rig.Dir(t), "CMPTEST_UPDATE=",
 	}}
 }
@@ -106,6 +114,7 @@ func checkHelloWorld(t *testing.T, user newcomer) {
 		"github.com/cmpkit/cmpkit",
 		"github.com/bmatcuk/doublestar/v4", "github.com/go-logr/logr", "github.com/klauspost/compress", "github.com/spf13/pflag",
 		"sigs.k8s.io/yaml", "go.yaml.in/yaml/v2",
+		"github.com/landlock-lsm/go-landlock", "kernel.org/pub/linux/libs/security/libcap/psx",
 		"google.golang.org/protobuf", "google.golang.org/grpc",
 		"google.golang.org/genproto/googleapis/rpc", "golang.org/x/net", "golang.org/x/sys", "golang.org/x/text",
 	}, linked)
@@ -133,7 +142,7 @@ func checkComponent(t *testing.T, user newcomer) {
 	clitest.Write(t, filepath.Join(user.dir, "webapp"), map[string]string{
 		"kustomization.yaml": `{resources: [argocd.yaml], components: [deploy], images: [{name: webapp-plugin, newName: registry.example.com/webapp-plugin, newTag: v1}]}`,
 		"argocd.yaml": `{apiVersion: apps/v1, kind: Deployment, metadata: {name: argocd-repo-server},
- spec: {template: {spec: {initContainers: [{name: copyutil}], volumes: [{name: plugins, emptyDir: {}}]}}}}`,
+ spec: {template: {spec: {initContainers: [{name: copyutil}], volumes: [{name: plugins}, {name: tls-certs}, {name: ssh-known-hosts}]}}}}`,
 	})
 	var deployment struct {
 		Spec struct {

@@ -26,12 +26,14 @@ import (
 
 // FS returns a source for an app at the root of a file system, such as an
 // [testing/fstest.MapFS]. Change its fields for another path, parameters or
-// variables. The app is called "test", in namespace and project "default".
+// variables. The app is called "test", in namespace and project "default", for
+// Kubernetes 1.34.0.
 func FS(repo fs.FS) cmp.Source {
 	return cmp.Source{Repo: repo, App: cmp.App{
 		Name: "test", Namespace: "default", Project: "default",
 		RepoURL: "https://git.example.com/test.git", Path: ".",
 		TargetRevision: "HEAD", Revision: "0123456789abcdef0123456789abcdef01234567",
+		KubeVersion: "1.34.0",
 	}}
 }
 
@@ -47,6 +49,9 @@ type Tester struct {
 	Server *cmp.Server
 
 	t testing.TB
+	// isolated holds the IDs of the plugins that ask for workers. A pointer keeps
+	// Tester comparable.
+	isolated *[]string
 }
 
 // New returns a tester. Plugins run in the test's process, where coverage and the
@@ -63,11 +68,15 @@ func New(t testing.TB, plugins ...cmp.Definition) *Tester {
 	}
 	// A cache may hold read-only directories, which t.TempDir cannot remove.
 	t.Cleanup(func() { _ = workdir.RemoveAll(dir) })
+	var isolated []string
 	for _, plugin := range plugins {
+		if plugin.Isolated {
+			isolated = append(isolated, plugin.ID())
+		}
 		plugin.Isolated = false
 		server.Plugins = append(server.Plugins, plugin)
 	}
-	return &Tester{Server: server, t: t}
+	return &Tester{Server: server, t: t, isolated: &isolated}
 }
 
 // Render returns the objects that Argo CD would get.

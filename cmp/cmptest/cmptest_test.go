@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,7 +24,10 @@ import (
 	"github.com/cmpkit/cmpkit/params"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	cmp.RunRole()
+	goleak.VerifyTestMain(m)
+}
 
 type passThrough struct{ cmp.Base }
 
@@ -125,6 +129,12 @@ func TestConform(t *testing.T) {
 		`on a second render: it gave other objects:(?s).*-call: 1\n\+call: 3`: cmp.GenerateFunc(func(context.Context, *cmp.Request) (cmp.Manifests, error) {
 			return cmp.Manifests{{"kind": "A", "call": calls.Add(1)}}, nil
 		}),
+		"when cancelled in Generate: p: generate panicked": cmp.GenerateFunc(func(ctx context.Context, _ *cmp.Request) (cmp.Manifests, error) {
+			if ctx.Err() != nil {
+				panic("cancelled")
+			}
+			return cmp.Manifests{{"kind": "A"}}, nil
+		}),
 		"on concurrent renders: it gave other objects": new(forgetful),
 		"when cancelled in Generate: it gave other objects": cmp.GenerateFunc(func(ctx context.Context, _ *cmp.Request) (cmp.Manifests, error) {
 			return cmp.Manifests{{"kind": "A", "complete": ctx.Err() == nil}}, nil
@@ -137,5 +147,67 @@ func TestConform(t *testing.T) {
 		}),
 	} {
 		assert.Regexp(t, want, failureOf(t, func(t testing.TB) { cmptest.New(t, define(plugin)).Conform(app) }))
+	}
+}
+
+func TestConformPassesWhatIsSound(t *testing.T) {
+	release := make(chan struct{})
+	defer close(release)
+	byName := define(cmp.GenerateFunc(func(_ context.Context, req *cmp.Request) (cmp.Manifests, error) {
+		if req.App.Name != "test" {
+			return nil, errors.New("unknown app")
+		}
+		return cmp.Manifests{{"kind": "A"}}, nil
+	}))
+	uninterruptible := define(cmp.GenerateFunc(func(ctx context.Context, _ *cmp.Request) (cmp.Manifests, error) {
+		if ctx.Err() != nil {
+			<-release
+		}
+		return cmp.Manifests{{"kind": "A"}}, nil
+	}))
+	uninterruptible.Isolated = true
+	cmptest.New(t, byName).Conform(app)
+	cmptest.New(t, uninterruptible).Conform(app)
+}
+
+func TestCases(t *testing.T) {
+	cmptest.Cases(t, "testdata/cases", cmptest.Stage(cmp.StageFunc(addTier)))
+
+	for want, files := range map[string]map[string]string{
+		"differ from the golden file": {"source.yaml": "env: {TIER: a}", "want.yaml": "kind: B"},
+		`lacks "another cause"`:       {"want-error.txt": "TIER\r\nanother cause\r\n"},
+		"should have failed":          {"source.yaml": "\uFEFFenv: {TIER: a}", "want-error.txt": "TIER"},
+		"must hold some text":         {"want-error.txt": "\n"},
+		`unknown field "enviroment"`:  {"source.yaml": "enviroment: {}"},
+	} {
+		dir := t.TempDir()
+		tree := fstest.MapFS{"repo/input.yaml": {Data: []byte("kind: A")}}
+		for name, text := range files {
+			tree[name] = &fstest.MapFile{Data: []byte(text)}
+		}
+		require.NoError(t, os.CopyFS(dir, tree))
+		assert.Contains(t, failureOf(t, func(t testing.TB) { cmptest.New(t, cmptest.Stage(cmp.StageFunc(addTier))).Case(dir) }), want)
+	}
+}
+
+// declaring says that it can be reused across revisions, whatever it renders.
+type declaring struct {
+	cmp.Base
+	kind func(*cmp.Request) string
+}
+
+func (d declaring) Reuse() cmp.Reuse { return cmp.Reuse{Self: d, TracksRevision: true} }
+
+func (d declaring) Generate(_ context.Context, req *cmp.Request) (cmp.Manifests, error) {
+	return cmp.Manifests{{"kind": d.kind(req)}}, nil
+}
+
+func TestConformCatchesAFalseDeclarationOfReuse(t *testing.T) {
+	for want, kind := range map[string]func(*cmp.Request) string{
+		"^$":                  (*cmp.Request).Revision,
+		"at another revision": func(req *cmp.Request) string { return req.App.Revision },
+		"gave other objects":  func(*cmp.Request) string { return time.Now().Format(time.TimeOnly) },
+	} {
+		assert.Regexp(t, want, failureOf(t, func(t testing.TB) { cmptest.New(t, define(declaring{kind: kind})).Conform(app) }))
 	}
 }

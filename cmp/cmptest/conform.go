@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -24,10 +25,13 @@ const (
 //
 //   - the same source gives the same objects in the same order;
 //   - renders that run at once do not disturb each other (run it with -race);
-//   - Init and Generate return promptly once their context is cancelled, and do
-//     not then pass off a partial result as the whole.
+//   - once their context is cancelled, Init and Generate neither panic nor pass off
+//     a partial result as the whole; and they return promptly, unless the plugin is
+//     Isolated and so can be killed;
+//   - a plugin that declares [cmp.Reuse] gives the same a second later, and at another
+//     revision unless it has said that it depends on that.
 //
-// It also renders each source with "-other" added to the app's name.
+// It also checks each source with "-other" added to the app's name, if that renders.
 func (p *Tester) Conform(sources ...cmp.Source) {
 	p.t.Helper()
 	if err := p.conform(p.t.Context(), sources); err != nil {
@@ -57,14 +61,18 @@ func (p *Tester) conform(ctx context.Context, sources []cmp.Source) error {
 	if len(sources) == 0 {
 		return errors.New("there is no source to check it on")
 	}
-	var baselines []baseline
+	var given, baselines []baseline
 	for i, source := range sources {
 		// Another app's name shows up state that leaks from one request to the next.
 		other := source
 		other.App.Name += "-other"
-		for _, source := range []cmp.Source{source, other} {
+		for variant, source := range []cmp.Source{source, other} {
 			start := time.Now()
 			manifests, err := p.Server.Render(ctx, source)
+			// A plugin may well know its apps by name.
+			if err != nil && variant > 0 {
+				continue
+			}
 			if err != nil {
 				return fmt.Errorf("source %d, as app %q, does not render: %w", i+1, source.App.Name, err)
 			}
@@ -73,6 +81,9 @@ func (p *Tester) conform(ctx context.Context, sources []cmp.Source) error {
 				return err
 			}
 			baselines = append(baselines, baseline{source, string(text), time.Since(start)})
+			if variant == 0 {
+				given = append(given, baselines[len(baselines)-1])
+			}
 		}
 	}
 	for _, b := range baselines {
@@ -83,9 +94,12 @@ func (p *Tester) conform(ctx context.Context, sources []cmp.Source) error {
 	if err := p.checkConcurrently(ctx, baselines); err != nil {
 		return fmt.Errorf("on concurrent renders: %w", err)
 	}
-	for b := range slices.Chunk(baselines, 2) {
+	if err := p.checkReuse(ctx, given); err != nil {
+		return fmt.Errorf("though it declares Reuse, %w", err)
+	}
+	for _, b := range given {
 		for _, method := range []string{"Init", "Generate"} {
-			if err := p.checkCancelled(ctx, b[0], method); err != nil {
+			if err := p.checkCancelled(ctx, b, method); err != nil {
 				return fmt.Errorf("when cancelled in %s: %w", method, err)
 			}
 		}
@@ -100,7 +114,8 @@ func (p *Tester) checkConcurrently(ctx context.Context, baselines []baseline) er
 	initialised.Add(len(errs))
 	for i := range errs {
 		arrive := sync.OnceFunc(initialised.Done)
-		server := p.serverWith(func(plugin cmp.Plugin) cmp.Plugin {
+		server := p.serverWith(func(definition cmp.Definition) cmp.Plugin {
+			plugin := definition.Plugin
 			return intercepted{Plugin: plugin, generate: func(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
 				arrive()
 				initialised.Wait()
@@ -123,12 +138,15 @@ func (p *Tester) checkConcurrently(ctx context.Context, baselines []baseline) er
 // checkCancelled cancels only the plugin's context, so that the pipeline, which
 // would otherwise answer for it, shows what the plugin itself does.
 func (p *Tester) checkCancelled(ctx context.Context, b baseline, method string) error {
-	cancelled := func(ctx context.Context) context.Context {
-		ctx, cancel := context.WithCancel(ctx)
-		cancel()
-		return ctx
-	}
-	server := p.serverWith(func(plugin cmp.Plugin) cmp.Plugin {
+	var killable, panicked atomic.Bool
+	server := p.serverWith(func(definition cmp.Definition) cmp.Plugin {
+		plugin := definition.Plugin
+		cancelled := func(ctx context.Context) context.Context {
+			killable.Store(definition.Isolated || slices.Contains(*p.isolated, definition.ID()))
+			ctx, cancel := context.WithCancel(ctx)
+			cancel()
+			return ctx
+		}
 		if method == "Init" {
 			return intercepted{Plugin: plugin, init: func(ctx context.Context, req *cmp.Request) error {
 				return plugin.Init(cancelled(ctx), req)
@@ -138,6 +156,9 @@ func (p *Tester) checkCancelled(ctx context.Context, b baseline, method string) 
 			return plugin.Generate(cancelled(ctx), req)
 		}}
 	})
+	server.Observers = []cmp.Observer{func(ctx context.Context, _ string) (context.Context, func(cmp.Report)) {
+		return ctx, func(report cmp.Report) { panicked.Store(report.Outcome == "panic") }
+	}}
 	patience := cancelPatience
 	if b.took < cancelPatience {
 		patience += 4 * b.took
@@ -145,25 +166,28 @@ func (p *Tester) checkCancelled(ctx context.Context, b baseline, method string) 
 	verdict := make(chan error, 1)
 	go func() {
 		manifests, err := server.Render(ctx, b.source)
-		if err != nil {
+		if err != nil && !panicked.Load() {
 			verdict <- nil
 			return
 		}
-		verdict <- b.check(manifests, nil)
+		verdict <- b.check(manifests, err)
 	}()
 	select {
 	case err := <-verdict:
 		return err
 	case <-time.After(patience):
+		if killable.Load() {
+			return nil
+		}
 		return fmt.Errorf("it had not returned after %s", patience.Round(time.Second))
 	}
 }
 
-func (p *Tester) serverWith(wrap func(cmp.Plugin) cmp.Plugin) *cmp.Server {
+func (p *Tester) serverWith(wrap func(cmp.Definition) cmp.Plugin) *cmp.Server {
 	s := p.Server
 	server := &cmp.Server{Log: s.Log, WorkDir: s.WorkDir, CacheDir: s.CacheDir, Limits: s.Limits, MaxReply: s.MaxReply}
 	for _, definition := range s.Plugins {
-		definition.Plugin, definition.Isolated = wrap(definition.Plugin), false
+		definition.Plugin, definition.Isolated = wrap(definition), false
 		server.Plugins = append(server.Plugins, definition)
 	}
 	return server

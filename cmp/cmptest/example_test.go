@@ -2,15 +2,18 @@ package cmptest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
+	"github.com/cmpkit/cmpkit/cmp/objects"
 )
 
 func Example() {
@@ -54,6 +57,54 @@ func ExampleTester_Conform() {
 	// @@ -1 +1 @@
 	// -kind: Render1
 	// +kind: Render3
+}
+
+func addTier(_ context.Context, req *cmp.Request, in cmp.Manifests) (cmp.Manifests, error) {
+	if req.Env["TIER"] == "" {
+		return nil, errors.New("set TIER")
+	}
+	for _, object := range in {
+		if err := objects.SetLabel(object, "tier", req.Env["TIER"]); err != nil {
+			return nil, err
+		}
+	}
+	return in, nil
+}
+
+func ExampleStage() {
+	asATest(func(t testing.TB) {
+		app := cmptest.FS(fstest.MapFS{"input.yaml": {Data: []byte("kind: Service")}})
+		app.Env = map[string]string{"TIER": "prod"}
+		fmt.Println(cmptest.New(t, cmptest.Stage(cmp.StageFunc(addTier))).Render(app))
+	})
+	// Output: [map[kind:Service metadata:map[labels:map[tier:prod]]]]
+}
+
+// cmptest.Cases(t, "testdata/cases", plugin) does this for each directory.
+func ExampleTester_Case() {
+	asATest(func(t testing.TB) {
+		plugin := cmptest.New(t, cmptest.Stage(cmp.StageFunc(addTier)))
+		plugin.Case("testdata/cases/labelled")
+		plugin.Case("testdata/cases/no-tier")
+	})
+	// Output:
+}
+
+func ExampleWithGitCredentials() {
+	whoAmI := func(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
+		git, err := req.Command(ctx, "git", "credential", "fill")
+		if err != nil {
+			return nil, err
+		}
+		git.Stdin = strings.NewReader("protocol=https\nhost=git.example.com\n")
+		result, err := git.Run(ctx)
+		return cmp.Manifests{{"kind": "Login", "as": strings.Fields(string(result.Stdout))[2:]}}, err
+	}
+	asATest(func(t testing.TB) {
+		plugin := cmptest.New(t, cmp.Definition{Name: "who", Plugin: cmp.GenerateFunc(whoAmI), GitCredentials: true})
+		fmt.Println(plugin.Render(cmptest.WithGitCredentials(t, cmptest.FS(fstest.MapFS{}), "deploy", "hunter2")))
+	})
+	// Output: [map[as:[username=deploy password=hunter2] kind:Login]]
 }
 
 // asATest stands in for go test, and prints the failures.

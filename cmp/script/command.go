@@ -44,6 +44,9 @@ func (p *plugin) run(ctx context.Context, phase string, build commandBuilder, co
 
 func (p *plugin) withHint(err error, cmd *execx.Cmd) error {
 	switch {
+	// Helm has both "no cached repo found" and "no cached repository for".
+	case strings.Contains(err.Error(), "no cached repo"):
+		return fmt.Errorf("%w (for a chart's dependencies, see docs/helm-kustomize.md in cmpkit)", err)
 	case !deniesRepoFile(err.Error(), repoRoot(cmd)):
 		return err
 	case p.spec.PreserveFileMode:

@@ -69,6 +69,7 @@ func define(ctx context.Context, set *config.Set, options Options) ([]cmp.Defini
 			Plugin:           &plugin{spec: file.Spec, options: options},
 			AllowEmpty:       !options.FailOnEmpty,
 			RawParameters:    !options.ApplyDefaults,
+			KeepBackground:   true,
 			GitCredentials:   file.Spec.ProvideGitCreds,
 			PreserveFileMode: file.Spec.PreserveFileMode,
 		})

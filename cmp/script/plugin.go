@@ -9,6 +9,9 @@ import (
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/script/internal/config"
+	"github.com/cmpkit/cmpkit/internal/form"
+	"github.com/cmpkit/cmpkit/internal/manifest"
+	"github.com/cmpkit/cmpkit/internal/sandbox"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -17,7 +20,27 @@ type plugin struct {
 	options Options
 }
 
-var _ cmp.Plugin = (*plugin)(nil)
+var (
+	_ cmp.Plugin          = (*plugin)(nil)
+	_ cmp.ParameterLister = (*plugin)(nil)
+	_ sandbox.Scripted    = (*plugin)(nil)
+	_ form.Verbatim       = (*plugin)(nil)
+)
+
+func (*plugin) KeepsClearedParameters() {}
+
+func (*plugin) RunsOnlyCommands() {}
+
+// ParameterNames cannot know what a dynamic command would announce.
+func (p *plugin) ParameterNames() (names []string) {
+	if p.spec.Parameters.Dynamic.Argv() != nil {
+		return nil
+	}
+	for _, announcement := range p.spec.Parameters.Static {
+		names = append(names, announcement.Name)
+	}
+	return names
+}
 
 func (p *plugin) Init(ctx context.Context, req *cmp.Request) error {
 	if p.spec.Init.Argv() == nil {
@@ -32,14 +55,14 @@ func (p *plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests,
 	if err != nil {
 		return nil, err
 	}
-	manifests, err := cmp.Parse("its output", result.Stdout)
+	manifests, err := req.Parse(ctx, "its output", result.Stdout)
 	if errors.Is(err, cmp.ErrDropped) {
 		logger(ctx).Warn("a part of the output is lost, as it is with the stock sidecar", "error", err.Error())
 	} else if err != nil {
 		return nil, withStderr(err, result.Stderr)
 	}
 	if len(manifests) == 0 && p.options.FailOnEmpty {
-		return nil, withStderr(errors.New("the command printed no objects"), result.Stderr)
+		return nil, withStderr(fmt.Errorf("the command printed %w", manifest.ErrEmpty), result.Stderr)
 	}
 	if len(manifests) == 0 && result.Stderr != "" {
 		logger(ctx).Warn("the command printed no objects", "stderr", result.Stderr)

@@ -17,7 +17,7 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/cmp/script"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -60,9 +60,9 @@ func TestConforms(t *testing.T) {
 func TestFailureLeadsWithPhaseStatusAndStderr(t *testing.T) {
 	tester, _ := newTester(t, script.Options{}, "generate: {command: [sh, -c, ': a page of script; seq 5000 >&2; echo the cause >&2; exit 3']}")
 	message := tester.RenderError(appWith("")).Error()
-	assert.Regexp(t, `(?s)^p: generate failed: sh: exit status 3: .*5000\nthe cause$`, message)
+	assert.Regexp(t, `(?s)^p: generate failed: sh: exit status 3: 1\n2\n.*5000\nthe cause$`, message)
 	assert.NotContains(t, message, "a page of script")
-	assert.Less(t, len(message), 4200)
+	assert.Less(t, len(message), 6250)
 }
 
 func TestPermissionDeniedSuggestsPreserveFileMode(t *testing.T) {
@@ -83,6 +83,33 @@ func TestPermissionDeniedSuggestsPreserveFileMode(t *testing.T) {
 			assert.Equal(t, suggests, strings.Contains(message, "preserveFileMode: true"), message)
 		})
 	}
+}
+
+func TestHelmsMissingRepositoryPointsAtTheHelmPage(t *testing.T) {
+	tester, _ := newTester(t, script.Options{}, runsScript)
+	err := tester.RenderError(appWith("echo 'Error: no cached repository for helm-manager-1 found.' >&2; exit 1"))
+	assert.ErrorContains(t, err, "docs/helm-kustomize.md")
+}
+
+func TestSecretsAreMaskedAsCommandsPrintThem(t *testing.T) {
+	t.Setenv("SOPS_AGE_KEY", "AGE-SECRET-KEY-1"+strings.Repeat("QPZRY9X8GF", 6)[:58])
+	t.Setenv("DB_PASSWORD", "it's QPZRY")
+	t.Setenv("SSHKEY", strings.Repeat("QPZRY/", 100))
+	t.Setenv("MIRROR", "https://QPZRYtoken@git.test/a")
+	t.Setenv("HELM_SECRETS_DRIVER", "sops")
+	tester, log := newTester(t, script.Options{}, "generate: {command: [bash, run.sh]}")
+	for _, text := range []string{
+		"echo $SOPS_AGE_KEY", "echo the key is $SSHKEY", "echo key=$SSHKEY", `echo "warning: $DB_PASSWORD"`, "echo $MIRROR",
+		`set -x; : "$DB_PASSWORD" "$ARGOCD_APP_PARAMETERS"; exit 1`,
+	} {
+		source := appWith(text)
+		source.Params = params.Values{params.String("query", "it's=1&hidden=<2>")}
+		message := tester.RenderError(source).Error()
+		assert.Regexp(t, `\*\*\*|is…`, message, text)
+		assert.NotContains(t, message, "PZRY", text)
+	}
+	assert.NotRegexp(t, "PZRY|hidden", log.String())
+	assert.ErrorContains(t, tester.RenderError(appWith("echo sops failed >&2; exit 1")), "sops failed")
 }
 
 func TestCommandsGetTheRepositoryRoot(t *testing.T) {
@@ -141,10 +168,16 @@ func TestExecTimeout(t *testing.T) {
 	assert.ErrorContains(t, err, "ARGOCD_EXEC_TIMEOUT")
 }
 
-func TestACommandsGroupEndsWhenItReturns(t *testing.T) {
+func TestABackgroundChildLivesUntilTheRequestEnds(t *testing.T) {
+	ended := filepath.Join(t.TempDir(), "ended")
+	t.Setenv("ENDED", ended)
 	tester, _ := newTester(t, script.Options{}, runsScript, "init: {command: [sh, -c], args: ['"+
-		`(trap "touch ended; exit" TERM; touch ready; sleep 600 & wait) >/dev/null 2>&1 & until test -e ready; do sleep 0.01; done`+"']}")
-	assert.Equal(t, cmp.Manifests{{"kind": "ended"}}, tester.Render(appWith(`echo "kind: $(ls ended)"`)))
+		`(trap "touch $ENDED; exit" TERM; touch ready; sleep 600 & wait) >/dev/null 2>&1 & until test -e ready; do sleep 0.01; done`+"']}")
+	assert.Equal(t, cmp.Manifests{{"kind": "alive"}}, tester.Render(appWith(`test -e "$ENDED" || echo "kind: alive"`)))
+	rig.Await(t, "it to be asked to end", func() bool {
+		_, err := os.Stat(ended)
+		return err == nil
+	})
 }
 
 func TestOnlyACommandUnpacksForDiscovery(t *testing.T) {

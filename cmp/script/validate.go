@@ -26,8 +26,7 @@ func (e *extension) validate(_ context.Context, paths []string, stdout io.Writer
 			continue
 		}
 		findings := lint.Check(set)
-		mistakes += len(findings)
-		writeReport(&report, set, findings)
+		mistakes += writeReport(&report, set, findings)
 	}
 	if mistakes == 1 {
 		failures = append(failures, errors.New("found 1 mistake"))
@@ -38,17 +37,24 @@ func (e *extension) validate(_ context.Context, paths []string, stdout io.Writer
 	return errors.Join(append(failures, err)...)
 }
 
-func writeReport(report *strings.Builder, set *config.Set, findings []config.Finding) {
+func writeReport(report *strings.Builder, set *config.Set, findings []config.Finding) (mistakes int) {
 	for _, finding := range findings {
 		severity := "warning"
 		if finding.Fatal {
 			severity = "error"
 		}
-		fmt.Fprintf(report, "%s: %s: %s; %s\n", finding.Position, severity, finding.Problem, finding.Fix)
+		if finding.Harmless {
+			severity = "note"
+		} else {
+			mistakes++
+		}
+		finding.Problem = severity + ": " + finding.Problem
+		fmt.Fprintln(report, finding)
 	}
-	if len(findings) == 0 {
+	if mistakes == 0 {
 		for _, plugin := range set.Plugins {
-			fmt.Fprintf(report, "%s: ok\n", plugin.ID())
+			fmt.Fprintf(report, "%s: ok\n", config.Printable(plugin.ID()))
 		}
 	}
+	return mistakes
 }

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func TestOffWithoutAnAddress(t *testing.T) {

@@ -24,8 +24,8 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/telemetry"
 	"github.com/cmpkit/cmpkit/discovery"
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/argo"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) {
@@ -72,13 +72,11 @@ func newServer() *cmp.Server {
 	return &cmp.Server{Plugins: []cmp.Definition{{Name: "demo", Plugin: obedient{}}}}
 }
 
-func pack(t *testing.T, files fs.FS, app string) engine.Packed {
+func pack(t *testing.T, files fs.FS, app string) argo.Packed {
 	t.Helper()
-	packed, err := engine.Source{
-		Repo: files, App: engine.App{Name: app, Revision: "abc123"}, Env: map[string]string{"TOKEN": "open-sesame"},
-	}.Pack(t.Context())
-	require.NoError(t, err)
-	return packed
+	return rig.Pack(t, cmp.Source{
+		Repo: files, App: cmp.App{Name: app, Revision: "abc123"}, Env: map[string]string{"TOKEN": "open-sesame"},
+	})
 }
 
 var matching = fstest.MapFS{"match": {Data: []byte("yes")}}

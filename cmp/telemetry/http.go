@@ -52,7 +52,13 @@ func startHTTP(ctx context.Context, server *cmp.Server, address string) (stop fu
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: errorLog, MaxRequestsInFlight: 8, OfferedCompressions: []promhttp.Compression{promhttp.Identity},
 	}))
-	mux.HandleFunc("GET /healthz", answerOK)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
+		if server.Stats().Stuck {
+			http.Error(w, "no plugin can serve: too many of their calls hang", http.StatusServiceUnavailable)
+			return
+		}
+		answerOK(w, r)
+	})
 	mux.Handle("GET /readyz", Readiness(server))
 	web := &http.Server{
 		Handler: mux, ErrorLog: errorLog, MaxHeaderBytes: 64 << 10,

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/buildinfo"
-	"github.com/cmpkit/cmpkit/internal/engine"
 )
 
 var (
@@ -19,12 +19,10 @@ var (
 	// 16 KiB to 1 GiB.
 	bytesBuckets = prometheus.ExponentialBuckets(16<<10, 4, 9)
 
-	matchOutcomes = []string{engine.OutcomeMatched, engine.OutcomeUnmatched, engine.OutcomeUndecided, engine.OutcomeCanceled}
-	callOutcomes  = []string{
-		engine.OutcomeOK, engine.OutcomeRefused, engine.OutcomeError, engine.OutcomePanic, engine.OutcomeTimeout, engine.OutcomeCanceled,
-	}
-	outcomesByMethod = map[engine.Method][]string{
-		engine.MethodMatch: matchOutcomes, engine.MethodGenerate: callOutcomes, engine.MethodAnnounce: callOutcomes,
+	matchOutcomes    = []string{"matched", "unmatched", "undecided", "canceled"}
+	callOutcomes     = []string{"ok", "refused", "error", "panic", "timeout", "canceled"}
+	outcomesByMethod = map[argo.Method][]string{
+		argo.Match: matchOutcomes, argo.Generate: callOutcomes, argo.Announce: callOutcomes,
 	}
 )
 
@@ -36,7 +34,7 @@ var (
 // two servers in one registry, use [prometheus.WrapRegistererWith].
 func RegisterMetrics(server *cmp.Server, registerer prometheus.Registerer) error {
 	m := newRequestMetrics(server.Plugins)
-	all := append(stateMetrics(server), m.requests, m.duration, m.phases, m.uploadSize, m.uploads)
+	all := append(stateMetrics(server), m.requests, m.duration, m.phases, m.uploadSize, m.uploads, m.reuses)
 	if err := registerer.Register(all); err != nil {
 		return fmt.Errorf("registering the plugin server's metrics: %w", err)
 	}
@@ -47,9 +45,9 @@ func RegisterMetrics(server *cmp.Server, registerer prometheus.Registerer) error
 }
 
 type requestMetrics struct {
-	requests, uploads *prometheus.CounterVec
-	duration, phases  *prometheus.HistogramVec
-	uploadSize        prometheus.Histogram
+	requests, uploads, reuses *prometheus.CounterVec
+	duration, phases          *prometheus.HistogramVec
+	uploadSize                prometheus.Histogram
 }
 
 func newRequestMetrics(plugins []cmp.Definition) *requestMetrics {
@@ -69,6 +67,9 @@ func newRequestMetrics(plugins []cmp.Definition) *requestMetrics {
 		uploads: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "cmpkit_uploads_total", Help: "Uploads, by whether the server had the repository already.",
 		}, []string{"cache"}),
+		reuses: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "cmpkit_reused_renders_total", Help: "Renders that were answered with an earlier result.",
+		}, []string{"plugin"}),
 	}
 	// Counters start at zero, or increase() would miss the first failure of each kind.
 	m.uploads.WithLabelValues("hit")
@@ -79,6 +80,9 @@ func newRequestMetrics(plugins []cmp.Definition) *requestMetrics {
 				m.requests.WithLabelValues(validText(plugin.ID()), string(method), outcome)
 			}
 		}
+	}
+	for _, plugin := range plugins {
+		m.reuses.WithLabelValues(validText(plugin.ID()))
 	}
 	return m
 }
@@ -98,6 +102,9 @@ func (m *requestMetrics) record(method string, report cmp.Report) {
 		m.phases.WithLabelValues(plugin, name).Observe(spent.Seconds())
 	}
 
+	if report.Reused {
+		m.reuses.WithLabelValues(plugin).Inc()
+	}
 	if report.UploadBytes > 0 {
 		m.uploadSize.Observe(float64(report.UploadBytes))
 		cache := "miss"
@@ -113,6 +120,9 @@ func stateMetrics(server *cmp.Server) group {
 	gauge := func(name, help string, read func(cmp.Stats) int64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read(server.Stats())) })
 	}
+	counter := func(name, help string, read func(cmp.Stats) int64) prometheus.Collector {
+		return prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(read(server.Stats())) })
+	}
 	return group{
 		gauge("cmpkit_ready", "1 while every socket is in place and shutdown has not begun.", func(s cmp.Stats) int64 {
 			if s.Ready {
@@ -123,9 +133,14 @@ func stateMetrics(server *cmp.Server) group {
 		gauge("cmpkit_requests_running", "Requests that are in a plugin.", func(s cmp.Stats) int64 { return int64(s.Running) }),
 		gauge("cmpkit_requests_queued", "Requests that are waiting their turn.", func(s cmp.Stats) int64 { return int64(s.Queued) }),
 		gauge("cmpkit_archive_memory_bytes", "Memory that holds uploaded repositories.", func(s cmp.Stats) int64 { return s.ArchiveMemory }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{
-			Name: "cmpkit_worker_restarts_total", Help: "Workers of isolated plugins that died or were killed.",
-		}, func() float64 { return float64(server.Stats().WorkerRestarts) }),
+		gauge("cmpkit_archive_spilled_bytes", "Disk that holds uploaded repositories.", func(s cmp.Stats) int64 { return s.Spilled }),
+		gauge("cmpkit_result_memory_bytes", "Memory that holds results for reuse.", func(s cmp.Stats) int64 { return s.ResultMemory }),
+		gauge("cmpkit_calls_hung", "Calls that go on in the server after their deadline.", func(s cmp.Stats) int64 { return int64(s.Hung) }),
+		gauge("cmpkit_daemons", "Processes that have outlived their requests.", func(s cmp.Stats) int64 { return int64(s.Daemons) }),
+		counter("cmpkit_worker_restarts_total", "Workers of isolated plugins that died or were killed.", func(s cmp.Stats) int64 { return s.WorkerRestarts }),
+		counter("cmpkit_memory_retries_total", "Requests that gave way for lack of memory, and ran again.", func(s cmp.Stats) int64 { return s.MemoryRetries }),
+		counter("cmpkit_daemon_kills_total", "Processes that commands left behind, and that were killed.", func(s cmp.Stats) int64 { return s.DaemonKills }),
+		counter("cmpkit_match_missing_programs_total", "Times that a find.command said no for lack of a program.", func(s cmp.Stats) int64 { return s.MissingPrograms }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "cmpkit_build_info", Help: "Always 1, with the binary's version.",
 			ConstLabels: prometheus.Labels{"version": buildinfo.Read().GetVersion()},

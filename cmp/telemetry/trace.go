@@ -57,6 +57,7 @@ func describe(span trace.Span, report cmp.Report) {
 		attribute.String("cmpkit.outcome", report.Outcome),
 		attribute.Int64("cmpkit.upload.bytes", report.UploadBytes),
 		attribute.Bool("cmpkit.upload.cached", report.Cached),
+		attribute.Bool("cmpkit.reused", report.Reused),
 	)
 	if report.Error != "" {
 		span.SetStatus(codes.Error, spanText(report.Error))

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/cmpkit/cmpkit/internal/askpass"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/internal/wire"
 )
 
@@ -43,7 +43,7 @@ func serve(t *testing.T) askpass.Credentials {
 }
 
 func TestAnswersOnlyForAllowedHosts(t *testing.T) {
-	environ, err := serve(t).Install(t.TempDir(), "https://me@Git.test/app.git", []string{"mirror.test:8443", "http://plain.test"})
+	environ, err := serve(t).Install(t.TempDir(), "https://me@Git.test/app.git", []string{"mirror.test:8443", "http://plain.test", "git_server"})
 	require.NoError(t, err)
 	for prompt, want := range map[string]string{
 		"Username for 'https://git.test': ":                  "user",
@@ -51,6 +51,8 @@ func TestAnswersOnlyForAllowedHosts(t *testing.T) {
 		"Password for 'https://a@b.test@GIT.test:443/x/y': ": "password",
 		`Password for "https://user@git.test"`:               "password",
 		"Username for 'https://mirror.test:8443': ":          "user",
+		"Username for 'https://git%5Fserver': ":              "user",
+		"Username for 'https://git_server': ":                "user",
 		"Username for 'http://plain.test:80': ":              "user",
 	} {
 		answer, err := askpass.Answer(t.Context(), []string{prompt}, environ)
@@ -59,20 +61,23 @@ func TestAnswersOnlyForAllowedHosts(t *testing.T) {
 	}
 	const notListed, ambiguous, unknown = "--git-credential-hosts", "ambiguous", "names a host"
 	for prompt, want := range map[string]string{
-		"Username for 'https://other.test': ":            notListed,
-		"Username for 'http://git.test': ":               notListed,
-		"Username for 'https://git.test:444': ":          notListed,
-		"Username for 'https://git.test.other.test': ":   notListed,
-		"Username for 'https://mirror.test': ":           notListed,
-		"Password for 'https://git.test@other.test': ":   notListed,
-		"Password for 'https://git.test/@other.test': ":  ambiguous,
-		"Password for 'https://other.test/x@git.test': ": ambiguous,
-		"Password for 'https://other.test#@git.test': ":  ambiguous,
-		"Password for 'https://git.test?x': ":            ambiguous,
-		"Password for 'cert:///key.p12': ":               ambiguous,
-		"Password":                                       unknown,
-		"Password for '":                                 unknown,
-		"Passphrase for 'https://git.test': ":            unknown,
+		"Username for 'https://other.test': ":             notListed,
+		"Username for 'http://git.test': ":                notListed,
+		"Username for 'https://git.test:444': ":           notListed,
+		"Username for 'https://git.test.other.test': ":    notListed,
+		"Username for 'https://mirror.test': ":            notListed,
+		"Password for 'https://git.test@other.test': ":    notListed,
+		"Password for 'https://git.test/@other.test': ":   ambiguous,
+		"Password for 'https://other.test/x@git.test': ":  ambiguous,
+		"Password for 'https://other.test#@git.test': ":   ambiguous,
+		"Password for 'https://git.test?x': ":             ambiguous,
+		"Password for 'https://git.test%2F.other.test': ": ambiguous,
+		"Password for 'https://other.test%40git.test': ":  ambiguous,
+		"Password for 'https://git%255Fserver': ":         ambiguous,
+		"Password for 'cert:///key.p12': ":                ambiguous,
+		"Password":                                        unknown,
+		"Password for '":                                  unknown,
+		"Passphrase for 'https://git.test': ":             unknown,
 	} {
 		answer, err := askpass.Answer(t.Context(), []string{prompt}, environ)
 		assert.ErrorContains(t, err, want, prompt)

@@ -56,7 +56,7 @@ func (c Credentials) get(name string) string {
 // Secrets returns the values that must not be shown.
 func (c Credentials) Secrets() []string {
 	secrets := []string{c.get(nonceVariable), c.get("SOCKS5_PASSWD")}
-	for _, name := range []string{"ARGOCD_GIT_AUTH_HEADER", "ARGOCD_GIT_BEARER_AUTH_HEADER"} {
+	for _, name := range []string{basicVariable, bearerVariable} {
 		header := c.get(name)
 		token := header[strings.LastIndexByte(header, ' ')+1:]
 		secrets = append(secrets, token)
@@ -73,6 +73,9 @@ func (c Credentials) UsesAskpass() bool { return c.get(nonceVariable) != "" }
 
 // Fetch asks the repo server for the user name and password.
 func (c Credentials) Fetch(ctx context.Context) (username, password string, err error) {
+	if path := c.get(loginVariable); path != "" {
+		return readLogin(path)
+	}
 	socket := c.get(socketVariable)
 	if socket == "" {
 		return "", "", fmt.Errorf("%s is not set", socketVariable)

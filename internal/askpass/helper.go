@@ -67,7 +67,10 @@ func parsePrompt(prompt string) (question string, address *url.URL, err error) {
 	}
 	at := strings.LastIndexByte(location, '@')
 	host, _, _ := strings.Cut(location[at+1:], "/")
-	address, err = url.Parse(scheme + "://" + host)
+	// Newer gits escape all but letters, digits and "-.:[]", so "_" is "%5F".
+	if host, err = url.PathUnescape(host); err == nil {
+		address, err = url.Parse(scheme + "://" + host)
+	}
 	if err != nil || address.Host != host || host == "" || strings.ContainsAny(location[:at+1], "/?#") {
 		return "", nil, errors.New("the host in git's prompt is ambiguous")
 	}

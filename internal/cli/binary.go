@@ -3,17 +3,17 @@ package cli
 import (
 	"context"
 	"flag"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
-	"github.com/cmpkit/cmpkit/internal/sidecar"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 )
 
 // flagVariablePrefix is the stock sidecar's.
@@ -25,124 +25,134 @@ type Server interface {
 	// does not return.
 	Load(ctx context.Context) error
 	Serve(ctx context.Context) error
-	Sockets() ([]sidecar.Socket, error)
-	// WithEngine runs the pipeline for a local command, and tells it the phases of
-	// each request.
-	WithEngine(tell func(engine.Phase), use func(*engine.Engine) error) error
+	// Sockets returns their paths.
+	Sockets() ([]string, error)
+	// WithBackend runs the plugins for a local command, and times their phases.
+	WithBackend(timings *standin.Timings, use func(Backend) error) error
 }
 
 // A Binary is a program built on cmp.Main.
 type Binary struct {
-	Console
+	cmdline.Console
 	Name   string
 	Server Server
 	// ServerFlags declares the flags that set the server's fields.
 	ServerFlags func(*pflag.FlagSet)
 	// AddedFlags and AddedCommands are those of extensions.
 	AddedFlags    *flag.FlagSet
-	AddedCommands []Command
+	AddedCommands []cmdline.Command
+	// BundledCommands are those of our own extensions.
+	BundledCommands []cmdline.Command
 	// Worker means that a server started this process, with its own arguments.
 	Worker bool
 
 	flags               *pflag.FlagSet
+	laterFlags          []*flag.Flag
 	logFormat, logLevel string
 }
 
 // Run runs the command that the arguments name, and returns the exit status.
 func (b *Binary) Run(ctx context.Context, args []string) int {
-	b.flags = newFlagSet()
+	b.flags = cmdline.NewFlagSet()
 	b.flags.StringVar(&b.logFormat, "logformat", "json", "json or text")
 	b.flags.StringVar(&b.logLevel, "loglevel", "info", "debug, info, warn or error")
 	b.ServerFlags(b.flags)
-	program := &Program{
-		Console: b.Console, Name: b.Name, Default: "serve", Shared: b.flags, Commands: b.commands(),
+	program := &cmdline.Program{
+		Console: b.Console, Name: b.Name, Default: "serve", Yields: b.yields,
 		Help:     b.Name + " is an Argo CD Config Management Plugin. With no command it serves.",
 		Examples: []string{"render apps/web", "render --app application.yaml", "--logformat text --socket-dir /tmp/plugins"},
 	}
-	if err := b.checkAdditions(program.Commands); err != nil {
-		return program.report(ctx, nil, err)
+	err := b.mergeFlags()
+	if err == nil {
+		program.Commands, err = b.commands()
 	}
-	b.flags.AddGoFlagSet(b.AddedFlags)
+	if err != nil {
+		return program.Report(ctx, nil, err)
+	}
+	program.Shared = b.flags
 	return program.Run(ctx, args)
 }
 
-func (b *Binary) commands() []Command {
-	commands := []Command{b.starting(b.serveCommand(), b.serverLog)}
-	for _, command := range AppCommands(b.Console, Target{Open: b.openEngine}) {
-		command.Shows = b.showing("loglevel", "timeout", "cache-dir", "work-dir", "worker-memory", "max-packed", "max-unpacked", "max-entries", "max-reply")
+func (b *Binary) commands() ([]cmdline.Command, error) {
+	commands := []cmdline.Command{b.starting(b.serveCommand(), b.serverLog)}
+	target := Target{Open: b.openBackend}
+	for _, command := range append(AppCommands(b.Console, target), pathsCommand(b.Console, target)) {
+		command.Shows = b.showing("loglevel", "timeout", "cache-dir", "work-dir", "worker-memory", "max-packed", "max-unpacked", "max-entries", "max-reply", "strict-parameters",
+			"sandbox", "sandbox-best-effort", "sandbox-read", "sandbox-write", "sandbox-variables", "sandbox-network", "sandbox-ports",
+			"sandbox-worker-read", "sandbox-worker-write", "sandbox-worker-variables", "sandbox-worker-network", "sandbox-worker-ports")
 		commands = append(commands, b.starting(command, b.localLog))
 	}
-	for _, command := range b.AddedCommands {
+	commands = append(commands, b.extending(b.BundledCommands)...)
+	commands = append(commands, b.starting(b.healthCommand(), noLog), cmdline.VersionCommand(b.Console, b.Name))
+	return mergeCommands(commands, b.extending(b.AddedCommands))
+}
+
+func (b *Binary) extending(added []cmdline.Command) (commands []cmdline.Command) {
+	for _, command := range added {
 		command.Shows = b.showing()
 		commands = append(commands, b.starting(command, b.localLog))
 	}
-	return append(commands, b.starting(b.healthCommand(), noLog), VersionCommand(b.Console, b.Name))
-}
-
-// checkAdditions refuses a name that would silently hide another. A new built-in
-// name must yield to an extension's instead, or working binaries would not start.
-func (b *Binary) checkAdditions(commands []Command) (err error) {
-	taken := map[string]bool{"": true, "help": true}
-	for _, command := range commands {
-		if taken[command.Name] {
-			return fmt.Errorf("an extension's subcommand cannot be called %q", command.Name)
-		}
-		taken[command.Name] = true
-	}
-	b.AddedFlags.VisitAll(func(f *flag.Flag) {
-		if b.flags.Lookup(f.Name) != nil || f.Name == "help" {
-			err = fmt.Errorf("an extension cannot declare --%s, which the binary has already", f.Name)
-		}
-	})
-	return err
+	return commands
 }
 
 // showing picks these flags, and those of extensions.
 func (b *Binary) showing(names ...string) func(*pflag.Flag) bool {
-	return func(f *pflag.Flag) bool { return slices.Contains(names, f.Name) || b.AddedFlags.Lookup(f.Name) != nil }
+	return func(f *pflag.Flag) bool { return slices.Contains(names, f.Name) || b.isAdded(f.Name) }
 }
 
 // starting completes the settings before a command runs. A worker stops there:
 // whatever the command, all that it needs is the same plugins.
-func (b *Binary) starting(command Command, newLog func() (slog.Handler, error)) Command {
+func (b *Binary) starting(command cmdline.Command, newLog func() (slog.Handler, error)) cmdline.Command {
 	run := command.Run
 	command.Run = func(ctx context.Context, args []string) error {
-		if err := setFromEnvironment(b.flags); err != nil {
+		ignored, err := setFromEnvironment(b.flags)
+		if err != nil {
 			return err
 		}
 		if b.Worker {
-			return b.Server.Load(WithLog(ctx, slog.DiscardHandler))
+			return b.Server.Load(cmdline.WithLog(ctx, slog.DiscardHandler))
 		}
 		log, err := newLog()
 		if err != nil {
 			return err
 		}
-		return run(WithLog(ctx, log), args)
+		for _, variable := range ignored {
+			slog.New(log).Warn("a variable is malformed, so its default applies, as with the stock sidecar", "variable", variable, "value", os.Getenv(variable))
+		}
+		return run(cmdline.WithLog(ctx, log), args)
 	}
 	return command
 }
 
-// setFromEnvironment gives each flag that was not passed its variable's value.
-func setFromEnvironment(flags *pflag.FlagSet) (err error) {
+// setFromEnvironment gives each flag that was not passed its variable's value. Where
+// stock passes over a malformed one, so do we: it must not stop the repo server's pod.
+func setFromEnvironment(flags *pflag.FlagSet) (ignored []string, err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		variable := flagVariablePrefix + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if text := os.Getenv(variable); text != "" && !f.Changed && err == nil {
-			if err = f.Value.Set(text); err != nil {
-				err = Usagef("%s: %w", variable, err)
-			}
+		text := os.Getenv(variable)
+		if text == "" || f.Changed || err != nil {
+			return
+		}
+		malformed := f.Value.Set(text)
+		ratio, _ := strconv.ParseFloat(text, 64)
+		switch {
+		case f.Name == "otlp-insecure" && malformed != nil, f.Name == "otlp-sample-ratio" && (malformed != nil || !(ratio >= 0 && ratio <= 1)):
+			ignored, err = append(ignored, variable), f.Value.Set(f.DefValue)
+		case malformed != nil:
+			err = cmdline.Usagef("%s: %w", variable, malformed)
 		}
 	})
-	return err
+	return ignored, err
 }
 
 func noLog() (slog.Handler, error) { return slog.DiscardHandler, nil }
 
 func (b *Binary) serverLog() (slog.Handler, error) {
-	level, err := parseLevel(b.logLevel)
+	level, err := cmdline.ParseLevel(b.logLevel)
 	if err != nil {
 		return nil, err
 	}
-	return structuredLog(b.Err, b.logFormat, level)
+	return cmdline.StructuredLog(b.Err, b.logFormat, level)
 }
 
 // localLog heeds only flags. The variables are meant for the server, which may be
@@ -154,12 +164,12 @@ func (b *Binary) localLog() (slog.Handler, error) {
 	if b.flags.Changed("logformat") {
 		return b.serverLog()
 	}
-	level, err := parseLevel(b.logLevel)
-	return b.humanLog(level), err
+	level, err := cmdline.ParseLevel(b.logLevel)
+	return b.HumanLog(level), err
 }
 
-func (b *Binary) serveCommand() Command {
-	return Command{
+func (b *Binary) serveCommand() cmdline.Command {
+	return cmdline.Command{
 		Name: "serve",
 		Help: `Answer Argo CD's repo server, until SIGTERM.
 
@@ -168,7 +178,7 @@ This is what runs when no command is given. Each flag can also be set by a varia
 		Examples: []string{"serve --logformat text --socket-dir /tmp/plugins"},
 		Shows:    func(*pflag.Flag) bool { return true },
 		Run: func(ctx context.Context, args []string) error {
-			if err := noArguments(args); err != nil {
+			if err := cmdline.NoArguments(args); err != nil {
 				return err
 			}
 			if err := b.Server.Load(ctx); err != nil {
@@ -179,11 +189,11 @@ This is what runs when no command is given. Each flag can also be set by a varia
 	}
 }
 
-func (b *Binary) openEngine(ctx context.Context, timings *Timings, use func(Backend) error) error {
+func (b *Binary) openBackend(ctx context.Context, timings *standin.Timings, use func(Backend) error) error {
 	if err := b.Server.Load(ctx); err != nil {
 		return err
 	}
-	return b.Server.WithEngine(timings.add, func(e *engine.Engine) error { return use(local{e}) })
+	return b.Server.WithBackend(timings, use)
 }
 
 // UserCacheDir returns the place for plugins' caches on a workstation. It is empty

@@ -4,37 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 )
 
 type discoveryReport struct {
-	Path    string          `json:"path"`
-	Winner  string          `json:"winner,omitempty"`
-	Plugins []verdictReport `json:"plugins"`
-}
-
-type verdictReport struct {
-	Name string `json:"name"`
-	// Match is "yes", "no" or "error".
-	Match  string `json:"match"`
-	Reason string `json:"reason"`
+	Path    string            `json:"path"`
+	Winner  string            `json:"winner,omitempty"`
+	Plugins []standin.Verdict `json:"plugins"`
 }
 
 func discover(ctx context.Context, j job) error {
-	return eachApp(ctx, j.apps, func(app *App) error {
+	return eachApp(ctx, j.apps, func(app *standin.App) error {
 		verdicts, winner, err := j.backend.Discover(ctx, app)
 		if verdicts == nil {
 			return err
 		}
-		report := discoveryReport{Path: app.dir, Winner: winner}
+		report := discoveryReport{Path: app.Dir, Winner: winner, Plugins: verdicts}
 		rows := [][]string{{"PLUGIN", "MATCH", "WHY"}}
 		for _, verdict := range verdicts {
-			line := verdictReport{Name: verdict.Plugin, Match: "no", Reason: verdict.Reason}
-			if verdict.Err != nil {
-				line.Match, line.Reason = "error", verdict.Err.Error()
-			} else if verdict.Matched {
-				line.Match = "yes"
-			}
-			report.Plugins, rows = append(report.Plugins, line), append(rows, []string{line.Name, line.Match, line.Reason})
+			rows = append(rows, []string{verdict.Name, verdict.Match, verdict.Reason})
 		}
 		var footer string
 		if winner != "" && app.Name != "" {

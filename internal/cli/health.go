@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 	"github.com/cmpkit/cmpkit/internal/client"
 )
 
 // healthPatience ends a check by hand. A probe has its own timeout.
 const healthPatience = 10 * time.Second
 
-func (b *Binary) healthCommand() Command {
-	return Command{
+func (b *Binary) healthCommand() cmdline.Command {
+	return cmdline.Command{
 		Name: "health",
 		Help: `Check that the server answers on each of its sockets.
 
@@ -27,7 +29,7 @@ Exit status: 0 healthy, 1 not healthy.`,
 }
 
 func (b *Binary) checkHealth(ctx context.Context, args []string) error {
-	if err := noArguments(args); err != nil {
+	if err := cmdline.NoArguments(args); err != nil {
 		return err
 	}
 	if err := b.Server.Load(ctx); err != nil {
@@ -40,7 +42,7 @@ func (b *Binary) checkHealth(ctx context.Context, args []string) error {
 	ctx, cancel := context.WithTimeout(ctx, healthPatience)
 	defer cancel()
 	for _, socket := range sockets {
-		if err := withClient(socket.Path, func(c *client.Client) error { return c.Health(ctx) }); err != nil {
+		if err := standin.WithClient(socket, func(c *client.Client) error { return c.Health(ctx) }); err != nil {
 			return fmt.Errorf("not healthy: %w", err)
 		}
 	}

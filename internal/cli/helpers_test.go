@@ -4,8 +4,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/cmpkit/cmpkit/internal/cli/clitest"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/clitest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/cli"
-	"github.com/cmpkit/cmpkit/internal/cli/clitest"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/testing/clitest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func application(sources string) string {
@@ -49,19 +49,19 @@ func TestApplicationsThatWouldFail(t *testing.T) {
 		status  int
 		message string
 	}{
-		"path: web, plugin: {name: echo}":       {cli.StatusFailed, "the name must include the version, as in echo-v1"},
-		"path: ../web":                          {cli.StatusFailed, "leaves the repository"},
-		"path: /web":                            {cli.StatusFailed, "is absolute"},
-		"path: wbe":                             {cli.StatusFailed, `the path "wbe" is not a directory of the repository at ` + dir},
-		"path: plain":                           {cli.StatusNoPlugin, "no plugin matches"},
-		"path: web, directory: {recurse: true}": {cli.StatusNoPlugin, "it has a directory block"},
-		"chart: redis":                          {cli.StatusNoPlugin, "it is a chart in a Helm repository"},
+		"path: web, plugin: {name: echo}":       {cmdline.StatusFailed, "the name must include the version, as in echo-v1"},
+		"path: ../web":                          {cmdline.StatusFailed, "leaves the repository"},
+		"path: /web":                            {cmdline.StatusFailed, "is absolute"},
+		"path: wbe":                             {cmdline.StatusFailed, `the path "wbe" is not a directory of the repository at ` + dir},
+		"path: plain":                           {cmdline.StatusNoPlugin, "no plugin matches"},
+		"path: web, directory: {recurse: true}": {cmdline.StatusNoPlugin, "it has a directory block"},
+		"chart: redis":                          {cmdline.StatusNoPlugin, "it is a chart in a Helm repository"},
 	} {
 		t.Run(source, func(t *testing.T) {
 			clitest.AssertFails(t, runWith(t, dir, application("source: {repoURL: x, "+source+"}"), "render"), want.status, want.message)
 		})
 	}
-	clitest.AssertFails(t, run(t, dir, "render", "--app", "none.yaml"), cli.StatusFailed, "reading the Application: open none.yaml")
+	clitest.AssertFails(t, run(t, dir, "render", "--app", "none.yaml"), cmdline.StatusFailed, "reading the Application: open none.yaml")
 }
 
 func TestSeveralSources(t *testing.T) {
@@ -90,13 +90,13 @@ func TestSeveralSources(t *testing.T) {
 
 	assert.Equal(t, "first", runWith(t, here, manifest, "render --source 3").Data(t)["ARGOCD_ENV_WHICH"])
 	assert.Equal(t, []any{"db/echo.txt"}, seen(runWith(t, there, manifest, "render --source data")))
-	clitest.AssertFails(t, runWith(t, here, manifest, "render"), cli.StatusFailed, "--checkout https://git.example.com/team/data=DIR")
-	clitest.AssertFails(t, runWith(t, here, manifest, "render --source 6"), cli.StatusUsage, "a position from 1 to 5")
-	clitest.AssertFails(t, runWith(t, here, manifest, "render --checkout x"), cli.StatusUsage, "is not URL=DIR")
+	clitest.AssertFails(t, runWith(t, here, manifest, "render"), cmdline.StatusFailed, "--checkout https://git.example.com/team/data=DIR")
+	clitest.AssertFails(t, runWith(t, here, manifest, "render --source 6"), cmdline.StatusUsage, "a position from 1 to 5")
+	clitest.AssertFails(t, runWith(t, here, manifest, "render --checkout x"), cmdline.StatusUsage, "is not URL=DIR")
 
 	// A source that asks for a plugin is never passed over.
 	needy := application("sources: [{repoURL: x, path: web}, {repoURL: x, path: plain, plugin: {}}]")
-	clitest.AssertFails(t, runWith(t, here, needy, "render"), cli.StatusNoPlugin, "plugin: source 2 (plain): no plugin matches")
+	clitest.AssertFails(t, runWith(t, here, needy, "render"), cmdline.StatusNoPlugin, "plugin: source 2 (plain): no plugin matches")
 }
 
 func TestOverrideFileSaysWhatItReplaces(t *testing.T) {

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 	"github.com/cmpkit/cmpkit/params"
 )
 
 func announce(ctx context.Context, j job) error {
-	return eachApp(ctx, j.apps, func(app *App) error {
+	return eachApp(ctx, j.apps, func(app *standin.App) error {
 		announcements, err := j.backend.Announce(ctx, app)
 		if err != nil {
 			return err

@@ -9,14 +9,16 @@ import (
 	"math"
 	"strings"
 
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/cli/standin"
 	"github.com/cmpkit/cmpkit/internal/manifest"
 )
 
 // Render returns the objects of all the apps, as the repo server reads them from
 // the replies.
-func Render(ctx context.Context, backend Backend, apps []*App) ([]manifest.Object, error) {
+func Render(ctx context.Context, backend Backend, apps []*standin.App) ([]manifest.Object, error) {
 	var all []manifest.Object
-	err := eachApp(ctx, apps, func(app *App) error {
+	err := eachApp(ctx, apps, func(app *standin.App) error {
 		texts, err := backend.Generate(ctx, app)
 		if err != nil {
 			return err
@@ -24,7 +26,7 @@ func Render(ctx context.Context, backend Backend, apps []*App) ([]manifest.Objec
 		for i, text := range texts {
 			objects, err := manifest.Split([]byte(text))
 			if errors.Is(err, manifest.ErrDropped) {
-				logger(ctx).Warn(fmt.Sprintf("manifest %d of the reply: %v", i+1, err))
+				cmdline.Logger(ctx).Warn(fmt.Sprintf("manifest %d of the reply: %v", i+1, err))
 			} else if err != nil {
 				return fmt.Errorf("the repo server would refuse manifest %d of the reply: %w", i+1, err)
 			}
@@ -55,18 +57,24 @@ func jsonList(objects ...manifest.Object) ([]byte, error) {
 	return list.Bytes(), err
 }
 
-func render(ctx context.Context, j job) error {
-	objects, err := Render(ctx, j.backend, j.apps)
-	if err != nil {
+func render(secrets *SecretHider) func(context.Context, job) error {
+	return func(ctx context.Context, j job) error {
+		objects, err := Render(ctx, j.backend, j.apps)
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			secrets.Hide(object, nil)
+		}
+		format := YAML
+		if j.json {
+			format = jsonList
+		}
+		text, err := format(objects...)
+		if err == nil {
+			_, err = j.out.Write(text)
+			secrets.Mention()
+		}
 		return err
 	}
-	format := YAML
-	if j.json {
-		format = jsonList
-	}
-	text, err := format(objects...)
-	if err == nil {
-		_, err = j.out.Write(text)
-	}
-	return err
 }

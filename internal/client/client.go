@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/wire"
 	"github.com/cmpkit/cmpkit/params"
 	"github.com/cmpkit/cmpkit/stream"
@@ -54,18 +54,18 @@ func (c *Client) Health(ctx context.Context) error {
 }
 
 // Match asks whether the server renders an app.
-func (c *Client) Match(ctx context.Context, app engine.Packed) (*wire.RepositoryResponse, error) {
+func (c *Client) Match(ctx context.Context, app argo.Packed) (*wire.RepositoryResponse, error) {
 	return upload[wire.RepositoryResponse](ctx, c, wire.MatchMethod, app)
 }
 
 // Generate returns the manifests as the server sent them.
-func (c *Client) Generate(ctx context.Context, app engine.Packed) ([]string, error) {
+func (c *Client) Generate(ctx context.Context, app argo.Packed) ([]string, error) {
 	reply, err := upload[wire.ManifestResponse](ctx, c, wire.GenerateMethod, app)
 	return reply.GetManifests(), err
 }
 
 // Announce returns the parameters that the server offers for an app.
-func (c *Client) Announce(ctx context.Context, app engine.Packed) ([]params.Announcement, error) {
+func (c *Client) Announce(ctx context.Context, app argo.Packed) ([]params.Announcement, error) {
 	reply, err := upload[wire.ParametersAnnouncementResponse](ctx, c, wire.AnnounceMethod, app)
 	return reply.Announcements(), err
 }
@@ -80,7 +80,7 @@ func (c *Client) Open(ctx context.Context, method string) (wire.Sender, error) {
 // server would have lost it.
 var ErrAnsweredEarly = errors.New("the server answered before the upload ended")
 
-func upload[Reply any](ctx context.Context, c *Client, method string, app engine.Packed) (*Reply, error) {
+func upload[Reply any](ctx context.Context, c *Client, method string, app argo.Packed) (*Reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sender, err := c.Open(ctx, method)

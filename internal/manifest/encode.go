@@ -74,7 +74,7 @@ func (e *encoder) value(value any, depth int) (err error) {
 	case []any:
 		err = e.array(typed, depth)
 	default:
-		if value, err = Plain(value); err == nil {
+		if value, err = simplify(value); err == nil {
 			err = e.value(value, depth)
 		}
 	}
@@ -149,7 +149,7 @@ func (e *encoder) quote(text string) error {
 		}
 		r, size := utf8.DecodeRuneInString(text[at:])
 		if r == utf8.RuneError && size == 1 {
-			return errors.New("the text is not UTF-8; encode binary data as base64")
+			return errNotUTF8
 		}
 		if escaped := escape(r); escaped != "" {
 			e.text, copied = append(append(e.text, text[copied:at]...), escaped...), at+size

@@ -52,20 +52,20 @@ func flatten(to []Object, value any, depth int) ([]Object, error) {
 func asObject(value any) (Object, error) {
 	if !isPlainObject(value) {
 		var err error
-		if value, err = Plain(value); err != nil {
+		if value, err = Copy(value); err != nil {
 			return nil, err
 		}
 	}
 	switch typed := value.(type) {
 	case Object:
 		if kind, _ := typed["kind"].(string); kind == "" {
-			return nil, errors.New("the object has no kind")
+			return nil, errNoKind
 		}
 		return typed, nil
 	case []any:
 		return nil, errors.New("found an array, not a Kubernetes object; make each item a document, or wrap them in a List")
 	case string:
-		return nil, fmt.Errorf("found the text %.60q, not a Kubernetes object", typed)
+		return nil, fmt.Errorf("found the text %s, not a Kubernetes object", excerpt(typed))
 	case nil:
 		return nil, errors.New("found null, not a Kubernetes object")
 	default:
@@ -82,8 +82,7 @@ func isPlainObject(value any) bool {
 
 // Describe names an object for a message, as Kind/name.
 func Describe(object Object) string {
-	metadata, _ := object["metadata"].(Object)
-	if name, _ := metadata["name"].(string); name != "" {
+	if name := Text(Member(object["metadata"], "name")); name != "" {
 		return fmt.Sprintf("%.80v/%.253s", object["kind"], name)
 	}
 	return fmt.Sprintf("%.80v", object["kind"])

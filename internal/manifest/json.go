@@ -24,7 +24,8 @@ func jsonDocuments(text []byte) (docs []document, end int, broken *problem) {
 		}
 		spaced := text[end:decoder.InputOffset()]
 		source := bytes.TrimSpace(spaced)
-		doc := document{line: line + lineAt(spaced, len(spaced)-len(source)) - 1}
+		doc := document{line: line + lineAt(spaced, len(spaced)-len(source)) - 1, source: source}
+		doc.linesBefore = doc.line - 1
 		var members int
 		var err error
 		if doc.value, err = fromJSON(value, 0, &members); err != nil {
@@ -140,28 +141,6 @@ func repeatedJSONKey(source []byte, firstLine int) *problem {
 
 func repeatedKey(key string) error {
 	return fmt.Errorf("the key %.80q is given twice, and its first value %w", key, ErrDropped)
-}
-
-// Plain returns a Go value as JSON would decode it.
-func Plain(value any) (any, error) {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return decodeOne(text)
-}
-
-// Copy is Plain that refuses, in maps, what Encode would. JSON alone would
-// replace bytes that are not UTF-8.
-func Copy(value any) (any, error) {
-	if _, isSlice := value.([]any); !isSlice && !isPlainObject(value) {
-		return Plain(value)
-	}
-	e := encoder{left: math.MaxInt32}
-	if err := e.value(value, 0); err != nil {
-		return nil, err
-	}
-	return decodeOne(e.text)
 }
 
 func decodeOne(text []byte) (any, error) {

@@ -84,6 +84,33 @@ func TestBadTextNamesTheDocumentAndLine(t *testing.T) {
 	}
 }
 
+func TestErrorsShowSlipsAndStrayText(t *testing.T) {
+	const first, pem = "kind: A\n---\n", "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7"
+	for text, ending := range map[string]string{
+		first + "kind: B\nv:\n\tw: 1":               "; line 5 is indented with a tab; indent with spaces",
+		"```yaml\n" + first + "```":                 "; line 1 is a Markdown fence; remove it",
+		first + "kind: B\n```\n":                    "; line 4 is a Markdown fence; remove it",
+		first + "kind:\u00a0B":                      "; line 3 has a no-break space outside a value; replace it with a plain space",
+		first + "kind: B\nv:\n\u00a0\u00a0w: 1":     "dropped; line 5 has a no-break space outside a value; replace it with a plain space",
+		first + "WARNING: the file is old":          `has no kind; it starts with "WARNING: the file is old"`,
+		`{"level":"info"}`:                          `has no kind; it starts with "{\"level\":\"info\"}"`,
+		"Saving 1 charts\nkind: A":                  `; line 1 is "Saving 1 charts"`,
+		first + "kind: B\nDone\n":                   `; line 4 is "Done"`,
+		"kind: A\nError: open x: no such file":      `; line 2 is "Error: open x: no such file"`,
+		strings.Repeat("word ", 100):                ` word…", not a Kubernetes object`,
+		"kind: Secret\ndata:\n  k: a secret: b":     "mapping values are not allowed in this context",
+		"kind: Secret\nk: begin\n" + pem + "\nv: 1": "could not find expected ':'",
+	} {
+		_, err := manifest.Split([]byte(text))
+		require.Error(t, err, text)
+		assert.True(t, strings.HasSuffix(err.Error(), ending), "%q: %v", text, err)
+	}
+	_, err := manifest.Split([]byte("kind: A\n\"\u00a0k\": a\u00a0b\n"))
+	assert.NoError(t, err)
+	_, err = manifest.Split([]byte("kind: A\nv: |\n  \u00a0a\n  ```\n  \tb\n"))
+	assert.NoError(t, err)
+}
+
 func TestWhatArgoCDWouldDropIsReported(t *testing.T) {
 	for text, want := range map[string]struct{ says, kept string }{
 		"kind: A\nm:\n  a: 1\n  a: 2":                    {`line 4: the key "a" is given twice`, `{"kind":"A","m":{"a":2}}`},

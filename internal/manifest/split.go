@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"unicode"
 	"unicode/utf8"
 )
@@ -33,19 +34,28 @@ type document struct {
 	value any
 	// failure means that there is no value; loss, that the value lacks a part.
 	failure, loss *problem
+	// source is its text, which starts after linesBefore.
+	source      []byte
+	linesBefore int
 }
 
 // Split returns the objects in YAML or JSON text, with lists flattened. If the
 // error is an ErrDropped, the objects are those that Argo CD would keep.
-func Split(text []byte) ([]Object, error) {
+func Split(text []byte) ([]Object, error) { return SplitWithin(text, nil) }
+
+// SplitWithin is Split that asks a meter, if there is one, for its memory.
+func SplitWithin(text []byte, meter Meter) ([]Object, error) {
 	if err := checkEncoding(text); err != nil {
 		return nil, err
 	}
 	var objects []Object
 	var firstLoss error
-	for i, doc := range documents(text) {
-		at := func(p *problem) error { return fmt.Errorf("document %d, line %d: %w", i+1, p.line, p.err) }
+	for i, doc := range documents(text, meter) {
+		at := func(p *problem) error { return fmt.Errorf("document %d, line %d: %w", i+1, p.line, doc.explain(p)) }
 		if doc.failure != nil {
+			if refused, ok := errors.AsType[meteredError](doc.failure.err); ok {
+				return nil, refused.error
+			}
 			return nil, at(doc.failure)
 		}
 		if doc.value != nil {
@@ -65,12 +75,17 @@ func Split(text []byte) ([]Object, error) {
 
 // documents follows Kubernetes' decoder: text that starts with a brace is a
 // stream of JSON values, unless the first or second of them is not JSON.
-func documents(text []byte) []document {
+func documents(text []byte, meter Meter) []document {
 	const sniffed = 4096
 	if !bytes.HasPrefix(bytes.TrimLeftFunc(text[:min(len(text), sniffed)], unicode.IsSpace), []byte("{")) {
-		return yamlDocuments(text, 1)
+		return yamlDocuments(text, 1, meter)
 	}
-	docs, end, broken := jsonDocuments(text)
+	var end int
+	var broken *problem
+	docs := metered(meter, text, jsonCost, false, func(io.Reader) (docs []document) {
+		docs, end, broken = jsonDocuments(text)
+		return docs
+	})
 	switch {
 	case broken == nil:
 		return docs
@@ -79,22 +94,19 @@ func documents(text []byte) []document {
 	}
 	rest := bytes.TrimLeftFunc(text[end:], func(r rune) bool { return r != '\n' && unicode.IsSpace(r) })
 	rest = bytes.TrimPrefix(rest, []byte("\n"))
-	return append(docs, yamlDocuments(rest, lineAt(text, len(text)-len(rest)))...)
+	return append(docs, yamlDocuments(rest, lineAt(text, len(text)-len(rest)), meter)...)
 }
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
 func checkEncoding(text []byte) error {
-	if bytes.HasPrefix(text, []byte{0xff, 0xfe}) || bytes.HasPrefix(text, []byte{0xfe, 0xff}) {
-		return errors.New("line 1: the text is UTF-16; save it as UTF-8")
-	}
 	if utf8.Valid(text) {
 		return nil
 	}
 	for at := 0; ; {
 		r, size := utf8.DecodeRune(text[at:])
 		if r == utf8.RuneError && size == 1 {
-			return fmt.Errorf("line %d: byte 0x%02X is not UTF-8; save the text as UTF-8", lineAt(text, at), text[at])
+			return fmt.Errorf("line %d: byte 0x%02X is not UTF-8; save the text as UTF-8, not as UTF-16 or Latin-1", lineAt(text, at), text[at])
 		}
 		at += size
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v2"
@@ -15,15 +16,15 @@ import (
 
 // yamlDocuments cuts text at lines that start with ---, as Kubernetes does, and
 // parses each piece. It stops at the first failure.
-func yamlDocuments(text []byte, line int) (docs []document) {
+func yamlDocuments(text []byte, line int, meter Meter) (docs []document) {
 	start, startLine, at := 0, line, 0
 	finishPiece := func() bool {
 		piece := text[start:at]
 		// What comes before a leading separator is no document of its own.
-		if start == 0 && firstContentLine(piece) == 0 {
+		if first, _ := firstContent(piece); start == 0 && first == 0 {
 			return true
 		}
-		docs = append(docs, yamlDocument(piece, startLine))
+		docs = append(docs, yamlDocument(piece, startLine, meter))
 		return docs[len(docs)-1].failure == nil
 	}
 	for current := range bytes.Lines(text) {
@@ -42,24 +43,27 @@ func yamlDocuments(text []byte, line int) (docs []document) {
 	return docs
 }
 
-// firstContentLine is the first line that is not blank or a comment, or zero.
-func firstContentLine(piece []byte) int {
-	line := 0
-	for current := range bytes.Lines(bytes.TrimPrefix(piece, []byte("\uFEFF"))) {
-		if line++; len(bytes.TrimSpace(current)) > 0 && bytes.TrimSpace(current)[0] != '#' {
-			return line
+// firstContent returns the first line that is not blank or a comment, and its
+// number or zero.
+func firstContent(piece []byte) (number int, text []byte) {
+	invisible := func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
+	for line := range bytes.Lines(piece) {
+		number++
+		if text = bytes.TrimFunc(line, invisible); len(text) > 0 && text[0] != '#' {
+			return number, text
 		}
 	}
-	return 0
+	return 0, nil
 }
 
-func yamlDocument(piece []byte, startLine int) document {
+func yamlDocument(piece []byte, startLine int, meter Meter) document {
 	if !bytes.HasSuffix(piece, []byte("\n")) {
 		// Kubernetes ends every line, which shows in a final block scalar.
 		piece = append(piece[:len(piece):len(piece)], '\n')
 	}
-	doc := parseYAML(piece)
-	doc.line = startLine + max(firstContentLine(piece), 1) - 1
+	doc := metered(meter, piece, yamlCost, true, func(from io.Reader) []document { return []document{parseYAML(piece, from)} })[0]
+	first, _ := firstContent(piece)
+	doc.source, doc.linesBefore, doc.line = piece, startLine-1, startLine+max(first, 1)-1
 	for _, found := range []*problem{doc.failure, doc.loss} {
 		switch {
 		case found == nil:
@@ -73,9 +77,9 @@ func yamlDocument(piece []byte, startLine int) document {
 }
 
 // parseYAML reads one piece. Its problems have lines within the piece, or zero.
-func parseYAML(piece []byte) (doc document) {
+func parseYAML(piece []byte, from io.Reader) (doc document) {
 	var value any
-	decoder := yaml.NewDecoder(bytes.NewReader(piece))
+	decoder := yaml.NewDecoder(from)
 	decoder.SetStrict(true)
 	err := decoder.Decode(&value)
 	if strict, ok := errors.AsType[*yaml.TypeError](err); ok {
@@ -93,6 +97,9 @@ func parseYAML(piece []byte) (doc document) {
 	}
 	if doc.value, err = fromYAML(value, 0, &doc); err != nil {
 		return document{failure: &problem{err: err}}
+	}
+	if doc.loss == nil {
+		doc.loss = misplacedField(piece, doc.value)
 	}
 	return doc
 }
@@ -114,7 +121,7 @@ func yamlProblem(message string) *problem {
 			}
 		}
 	}
-	return &problem{line, fmt.Errorf("not valid YAML: %.300s", message)}
+	return &problem{line, fmt.Errorf("%w: %.300s", errSyntax, message)}
 }
 
 func trailingText(piece []byte, cause error) *problem {
@@ -213,7 +220,7 @@ func fromYAML(value any, depth int, doc *document) (_ any, err error) {
 		}
 	case nil, bool, int64, uint64:
 	default:
-		return Plain(value)
+		return Copy(value)
 	}
 	return value, nil
 }

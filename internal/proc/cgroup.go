@@ -4,41 +4,79 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 )
 
-// MemoryLimit returns the container's memory limit in bytes, or zero.
-var MemoryLimit = sync.OnceValue(func() int64 { return memoryLimit(os.DirFS("/")) })
+// A Cgroup is the control group that limits this process's memory.
+type Cgroup struct {
+	// Limit is in bytes, or zero if there is no such group.
+	Limit int64
+	root  fs.FS
+	dir   string
+	v1    bool
+}
 
-// memoryLimit takes the lowest limit of our control group and those above it.
-func memoryLimit(root fs.FS) int64 {
+// Container returns this process's.
+var Container = sync.OnceValue(func() Cgroup { return findCgroup(os.DirFS("/")) })
+
+// MemoryLimit returns the container's memory limit in bytes, or zero.
+func MemoryLimit() int64 { return Container().Limit }
+
+// findCgroup takes the lowest limit of our control group and those above it.
+func findCgroup(root fs.FS) (lowest Cgroup) {
 	// Version 1 writes "no limit" as a number near 2^63.
 	const unlimited = 1 << 60
-	lowest := int64(unlimited)
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		if len(fields) != 3 || fields[1] != "" && fields[1] != "memory" {
 			continue
 		}
-		mount, file := "sys/fs/cgroup", "memory.max"
-		if fields[1] == "memory" {
+		mount, file, v1 := "sys/fs/cgroup", "memory.max", fields[1] == "memory"
+		if v1 {
 			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
 		}
 		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
 			text, _ := fs.ReadFile(root, path.Join(mount, group, file))
-			if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && limit > 0 {
-				lowest = min(lowest, limit)
+			limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+			if err == nil && limit > 0 && limit < unlimited && (lowest.Limit == 0 || limit < lowest.Limit) {
+				lowest = Cgroup{Limit: limit, root: root, dir: path.Join(mount, group), v1: v1}
 			}
 			if group == "/" {
 				break
 			}
 		}
 	}
-	if lowest == unlimited {
-		return 0
-	}
 	return lowest
+}
+
+// Used returns the bytes that the kernel could not take back: all but the cache of
+// files on disk.
+func (c Cgroup) Used() int64 {
+	if c.v1 {
+		return c.sum("memory.stat", "total_rss", "total_shmem")
+	}
+	return c.sum("memory.stat", "anon", "shmem", "kernel_stack", "pagetables", "slab_unreclaimable")
+}
+
+// Kills counts the group's processes that the kernel has killed for lack of memory.
+func (c Cgroup) Kills() int64 {
+	if c.v1 {
+		return c.sum("memory.oom_control", "oom_kill")
+	}
+	return c.sum("memory.events", "oom_kill")
+}
+
+func (c Cgroup) sum(file string, names ...string) (total int64) {
+	text, _ := fs.ReadFile(c.root, path.Join(c.dir, file))
+	for line := range strings.Lines(string(text)) {
+		if name, value, _ := strings.Cut(line, " "); slices.Contains(names, name) {
+			n, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+			total += n
+		}
+	}
+	return total
 }

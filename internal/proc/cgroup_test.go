@@ -23,6 +23,6 @@ func TestMemoryLimit(t *testing.T) {
 		for file, text := range c.files {
 			root[file] = &fstest.MapFile{Data: []byte(text)}
 		}
-		assert.Equal(t, c.want, memoryLimit(root), name)
+		assert.Equal(t, c.want, findCgroup(root).Limit, name)
 	}
 }

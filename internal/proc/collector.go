@@ -2,7 +2,9 @@ package proc
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
+	"time"
 
 	"github.com/cmpkit/cmpkit/internal/units"
 )
@@ -22,4 +24,27 @@ func TuneCollector() {
 		// Archives and workers are outside the heap.
 		debug.SetMemoryLimit(limit / 2)
 	}
+}
+
+// KeepSpareThread lets a server under a memory limit go on guarding it and answering
+// while one thread copies a huge slice, and the collector spins on another until that
+// is done. An operator's GOMAXPROCS stands.
+func KeepSpareThread() {
+	const least = 3
+	if MemoryLimit() > 0 && os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < least {
+		runtime.GOMAXPROCS(least)
+	}
+}
+
+// ShrinkWhenIdle gives the heap's garbage back to the system once busy has not been
+// called for a while. Left alone, Go would take minutes to.
+func ShrinkWhenIdle() (busy func()) {
+	const idle = 5 * time.Second
+	timer := time.AfterFunc(idle, func() {
+		// The first collection only moves what sync.Pools hold to their victim caches.
+		runtime.GC()
+		debug.FreeOSMemory()
+	})
+	timer.Stop()
+	return func() { timer.Reset(idle) }
 }

@@ -11,9 +11,15 @@ import (
 )
 
 type process struct {
-	pid      int
-	zombie   bool
-	resident int64
+	pid    int
+	zombie bool
+	// forked means that it has not called exec since.
+	forked            bool
+	virtual, resident int64
+
+	name          string
+	parent, group int
+	started       int64
 }
 
 func pids() []int {
@@ -45,6 +51,14 @@ func inspect(pid int) (process, bool) {
 		return process{}, false
 	}
 	p := process{pid: pid, zombie: fields[0] == "Z" || fields[0] == "X"}
+	p.name = string(stat[bytes.IndexByte(stat, '(')+1 : bytes.LastIndexByte(stat, ')')])
+	p.parent, _ = strconv.Atoi(fields[1])
+	p.group, _ = strconv.Atoi(fields[2])
+	const forkNoExec = 0x40 // the kernel's PF_FORKNOEXEC
+	flags, _ := strconv.ParseUint(fields[6], 10, 64)
+	p.forked = flags&forkNoExec != 0
+	p.started, _ = strconv.ParseInt(fields[19], 10, 64)
+	p.virtual, _ = strconv.ParseInt(fields[20], 10, 64)
 	pages, _ := strconv.ParseInt(fields[21], 10, 64)
 	p.resident = pages * int64(os.Getpagesize())
 	return p, true
@@ -77,22 +91,6 @@ func sessionOf(pid int) int {
 	return int(session)
 }
 
-// Resident returns the resident bytes of a process, or zero if it is gone.
-func Resident(pid int) int64 {
-	p, _ := inspect(pid)
-	return p.resident
-}
-
-// ResidentInSession returns the resident bytes of what a session's leader has
-// started, without the leader's own.
-func ResidentInSession(leader int) int64 {
-	var total int64
-	for _, p := range living(func(pid int) bool { return pid != leader && sessionOf(pid) == leader }) {
-		total += p.resident
-	}
-	return total
-}
-
 // Sweep kills every other process that carries the marker, a NAME=value that
 // we put in its ancestor's environment, or that is in the given session. So it
 // finds daemons, which leave their process group. A session of zero is none.
@@ -120,9 +118,5 @@ func Sweep(marker string, session int) {
 		time.Sleep(2 * time.Millisecond)
 	}
 }
-
-// VolunteerForOOMKill makes this process the kernel's first choice when memory
-// runs out, where the kernel takes one process and not the whole container.
-func VolunteerForOOMKill() { _ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) }
 
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }

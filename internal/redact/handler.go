@@ -31,13 +31,7 @@ func (h handler) WithGroup(name string) slog.Handler {
 	return handler{h.Handler.WithGroup(name), h.sets}
 }
 
-func (h handler) text(text string) string {
-	var values []string
-	for _, set := range h.sets {
-		values = append(values, set.Values()...)
-	}
-	return Text(text, values)
-}
+func (h handler) text(text string) string { return part(text, 0, len(text), h.sets...) }
 
 func (h handler) attrs(attrs []slog.Attr) []slog.Attr {
 	masked := make([]slog.Attr, len(attrs))

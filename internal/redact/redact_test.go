@@ -1,17 +1,25 @@
 package redact_test
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/internal/redact"
 )
+
+const key = "AGE-SECRET-KEY-1QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7LQPZRY9X8GF2TVDW0S3JN54KHCE"
 
 func TestText(t *testing.T) {
 	long := strings.Repeat("ab", 150)
@@ -25,8 +33,81 @@ func TestText(t *testing.T) {
 		{`got "a\"b\tc"`, `got "***"`, []string{"a\"b\tc"}},
 		{"bad line: second line", "bad line: ***", []string{"first line\nsecond line\n"}},
 		{fmt.Sprintf("got %.200q", long), `got "***"`, []string{long}},
+		{fmt.Sprintf("got %.60q", key), `got "***"`, []string{key}},
+		{fmt.Sprintf("got %.70s: bad", key), "got ***: bad", []string{key}},
+		{"got AGE-SECR…", "got ***…", []string{key}},
+		{"my-application", "my-application", []string{"my-application-db"}},
+		{"a-bc a-b", "***-bc ***", []string{"a", "a-b"}},
 	} {
 		assert.Equal(t, c.want, redact.Text(c.text, c.values))
+	}
+}
+
+func TestQuotedAndEncodedForms(t *testing.T) {
+	const value = `it's "a&b" $é/?`
+	for _, form := range []string{
+		`it'\''s "a&b" $é/?`, `it'"'"'s "a&b" $é/?`, `it''s "a&b" $é/?`, `it's \"a&b\" \$é/?`, `it\'s\ \"a\&b\"\ \$é/\?`,
+		`it's \"a\u0026b\" $é/?`, `it's \"a&b\" $\u00e9/?`, `it'\''s \"a\u0026b\" $é/?`, `it's \\\"a\\u0026b\\\" $é/?`,
+		url.QueryEscape(value), url.PathEscape(value), url.User(value).String(),
+		base64.StdEncoding.EncodeToString([]byte(value)), base64.URLEncoding.EncodeToString([]byte(value)),
+	} {
+		assert.Equal(t, "<***>", redact.Text("<"+form+">", []string{value}), form)
+	}
+}
+
+func TestBase64AtAnyAlignmentAndWrapped(t *testing.T) {
+	for _, value := range []string{"hunter2", "??>>??>>~~", key, key + key + key} {
+		for before := range 70 {
+			for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+				// Zeros encode as A, and the two characters that they share with the value may stay.
+				encoded := encoding.EncodeToString([]byte(strings.Repeat("\x00", before) + value + "\x00\x00\x00"))
+				wrapped := string(bytes.Join(slices.Collect(slices.Chunk([]byte(encoded), 76)), []byte("\n")))
+				for _, text := range []string{encoded, wrapped} {
+					assert.Regexp(t, `^A*.?\*+.?A*=*$`, strings.ReplaceAll(redact.Text(text, []string{value}), "\n", ""), text)
+				}
+			}
+		}
+	}
+}
+
+func TestEveryOccurrenceIsMaskedAsValuesAreAdded(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	word := func(length int) (text string) {
+		for range length {
+			text += string("xyz"[random.IntN(3)])
+		}
+		return text
+	}
+	var set redact.Set
+	for range 200 {
+		set.Add(word(4 + random.IntN(8)))
+		masked := set.Text(word(300))
+		for _, value := range set.Values() {
+			require.NotContains(t, masked, value)
+		}
+	}
+}
+
+func BenchmarkText(b *testing.B) {
+	line := strings.Repeat("a line of the log, with secret-value-0007 in it; ", 4)
+	for _, count := range []int{10, 10_000} {
+		values := make([]string, count)
+		for i := range values {
+			values[i] = fmt.Sprintf("secret-value-%04d", i)
+		}
+		b.Run(fmt.Sprint("first/", count), func(b *testing.B) {
+			for b.Loop() {
+				redact.Text(line, values)
+			}
+		})
+		b.Run(fmt.Sprint("later/", count), func(b *testing.B) {
+			var set redact.Set
+			set.Add(values...)
+			set.Text(line)
+			for b.Loop() {
+				set.Text(line)
+			}
+		})
 	}
 }
 
@@ -43,6 +124,17 @@ func TestFromEnviron(t *testing.T) {
 		"VAULT_TOKEN=value1", "AWS_SECRET_ACCESS_KEY=value2", "SOPS_AGE_KEY=value3", "db_password=value4", "HTTPS_PROXY=http://user:pa55@proxy",
 		"PATH=/usr/bin", "SOPS_AGE_KEY_FILE=/keys", "USE_TOKEN=true", "AVP_AUTH_TYPE=token", "KEYBOARD=qwerty", "HELM_SECRETS_BACKEND=sops",
 	}))
+	for entry, want := range map[string][]string{
+		"SSHKEY=value": {"value"}, "SSHPASS=value": {"value"}, "MYSQL_PWD=value": {"value"}, "DB_PASSWORD=abc": {"abc"}, "DRIVER_PASSWORD=sops": {"sops"},
+		"HELM_SECRETS_VAULT_TOKEN=value":            {"value"},
+		"A=https://token@host/a,https://other@host": {"token", "other"}, "A=https://token:x-oauth-basic@host": {"token"}, "A=https://me:a%26b@host": {"a%26b", "a&b"},
+
+		"HELM_SECRETS_DRIVER=sops": nil, "HELM_SECRETS_DEC_SUFFIX=.dec": nil, "HELM_SECRETS_ALLOWED_BACKENDS=sops": nil, "SECRET_PROVIDER=vault": nil,
+		"GIT_CREDENTIAL_HELPER=store": nil, "GIT_ASKPASS=argocd": nil, "PWD=/home": nil,
+		"A=ssh://deploy@host/a": nil, "A=https://acme@dev.azure.com/acme/a": nil,
+	} {
+		assert.Equal(t, want, redact.FromEnviron([]string{entry}), entry)
+	}
 }
 
 func TestHandlerMasksEveryPartOfARecord(t *testing.T) {

@@ -26,21 +26,27 @@ const (
 type Cache string
 
 // Open returns a scope's directory, which Trim leaves alone until it is closed.
-func (c Cache) Open(scope []string) (*os.File, error) {
+func (c Cache) Open(scope []string) (*os.File, error) { return c.open(scopePrefix, scope) }
+
+func (c Cache) open(prefix string, scope []string) (*os.File, error) {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", scope))
-	path, err := filepath.Abs(filepath.Join(string(c), fmt.Sprintf("%s%x", scopePrefix, sum[:16])))
-	for err == nil {
-		if err = os.MkdirAll(path, 0o700); err != nil {
-			break
+	path, err := filepath.Abs(filepath.Join(string(c), fmt.Sprintf("%s%x", prefix, sum[:16])))
+	if err != nil {
+		return nil, err
+	}
+	return holdNew(path)
+}
+
+func holdNew(path string) (*os.File, error) {
+	for {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return nil, err
 		}
-		var dir *os.File
 		// Trim may take the directory at any moment until we hold it.
-		if dir, err = hold(path); !errors.Is(err, fs.ErrNotExist) {
+		if dir, err := hold(path); !errors.Is(err, fs.ErrNotExist) {
 			return dir, err
 		}
-		err = nil
 	}
-	return nil, err
 }
 
 func hold(path string) (*os.File, error) {
@@ -67,34 +73,52 @@ func isAt(dir *os.File, path string) bool {
 	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
 
-// Trim deletes the scopes that have been unused for longest, until the rest fit
-// in limit bytes.
+// An evictable is a scope or an entry. Garbage is one that nothing can find again.
+type evictable struct {
+	path    string
+	used    time.Time
+	size    int64
+	garbage bool
+}
+
+// Trim deletes the scopes and entries that have been unused for longest, until the
+// rest fit in limit bytes.
 func (c Cache) Trim(ctx context.Context, limit int64) error {
-	type scope struct {
-		path string
-		used time.Time
-		size int64
-	}
-	var scopes []scope
-	var total int64
-	var errs []error
-	entries, _ := os.ReadDir(string(c))
-	for _, entry := range entries {
-		path := filepath.Join(string(c), entry.Name())
-		info, err := entry.Info()
-		switch {
-		case err != nil || !entry.IsDir() || !strings.HasPrefix(entry.Name(), scopePrefix):
-		case strings.HasSuffix(path, droppedSuffix):
-			errs = append(errs, RemoveAll(path))
-		default:
-			scopes = append(scopes, scope{path, info.ModTime(), sizeOf(ctx, path)})
-			total += scopes[len(scopes)-1].size
+	var all []evictable
+	listed, _ := os.ReadDir(string(c))
+	for _, dir := range listed {
+		path := filepath.Join(string(c), dir.Name())
+		switch info, err := dir.Info(); {
+		case err != nil || !dir.IsDir():
+		case strings.HasPrefix(dir.Name(), entriesPrefix):
+			entries := Entries(path).list()
+			all = append(all, entries...)
+			removeIfUnused(path, func() bool { return entries == nil })
+		case strings.HasPrefix(dir.Name(), scopePrefix):
+			all = append(all, evictable{path, info.ModTime(), sizeOf(ctx, path), strings.HasSuffix(path, droppedSuffix)})
 		}
 	}
-	slices.SortFunc(scopes, func(a, b scope) int { return a.used.Compare(b.used) })
-	for _, oldest := range scopes {
-		if total > limit && ctx.Err() == nil && takeAway(oldest.path) {
-			total -= oldest.size
+	return evict(ctx, all, limit)
+}
+
+func evict(ctx context.Context, all []evictable, limit int64) error {
+	var total int64
+	for _, one := range all {
+		if !one.garbage {
+			total += one.size
+		}
+	}
+	var errs []error
+	slices.SortFunc(all, func(a, b evictable) int { return a.used.Compare(b.used) })
+	for _, oldest := range all {
+		switch {
+		case ctx.Err() != nil:
+		case strings.HasSuffix(oldest.path, droppedSuffix):
+			errs = append(errs, RemoveAll(oldest.path))
+		case (oldest.garbage || total > limit) && takeAway(oldest.path):
+			if !oldest.garbage {
+				total -= oldest.size
+			}
 			errs = append(errs, RemoveAll(oldest.path+droppedSuffix))
 		}
 	}

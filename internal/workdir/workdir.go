@@ -102,6 +102,12 @@ func (d *Dir) Discard(path string, failed func(error)) {
 	}()
 }
 
+// AwaitBacklog waits as Discard does, for a caller that leaves Discard to another goroutine.
+func (d *Dir) AwaitBacklog() {
+	d.waiting <- struct{}{}
+	<-d.waiting
+}
+
 // RemoveLeftovers deletes the directories of servers that were killed.
 func (d *Dir) RemoveLeftovers() error {
 	entries, _ := os.ReadDir(d.base)

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/manifest"
+	"github.com/cmpkit/cmpkit/internal/textfile"
+	"github.com/cmpkit/cmpkit/internal/yamlslip"
 )
 
 // An Application is the part of that resource that reaches a plugin.
@@ -20,12 +20,16 @@ type Application struct {
 	Name, Namespace      string
 	Project, Destination string
 	Sources              []Source
+	// GeneratePaths is its manifest-generate-paths annotation.
+	GeneratePaths string
 }
 
 type resource struct {
 	Metadata struct {
 		Name      string `json:"name"`
 		Namespace string `json:"namespace"`
+		// Annotations is untyped so that a slip in another one does not stop a render.
+		Annotations manifest.Object `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
 		Project     string `json:"project"`
@@ -43,20 +47,17 @@ type resource struct {
 // Parse finds an Application among the objects of a YAML or JSON file. The name
 // is needed only to choose among several.
 func Parse(text []byte, name string) (Application, error) {
-	// PowerShell redirects to UTF-16, and kubectl reads that.
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return Application{}, err
-	}
+	text = textfile.Decode(text)
 	objects, err := manifest.Split(text)
 	if err != nil {
 		return Application{}, err
 	}
 	object, err := choose(objects, name)
 	if err != nil {
-		return Application{}, err
+		return Application{}, yamlslip.Explain(err, text, 0)
 	}
-	return fromObject(object)
+	app, err := fromObject(object)
+	return app, yamlslip.Explain(err, text, 0)
 }
 
 func choose(objects []manifest.Object, name string) (manifest.Object, error) {
@@ -97,6 +98,7 @@ func fromObject(object manifest.Object) (Application, error) {
 		return Application{}, err
 	}
 	app := Application{Name: r.Metadata.Name, Namespace: r.Metadata.Namespace, Project: r.Spec.Project, Destination: r.Spec.Destination.Namespace}
+	app.GeneratePaths = manifest.Text(r.Metadata.Annotations[argo.GeneratePathsAnnotation])
 	if app.Name == "" {
 		return app, errors.New("the Application has no metadata.name")
 	}

@@ -82,6 +82,10 @@ func TestParseNamesTheCause(t *testing.T) {
 		`spec.source has the unknown field "Plugin"`:             edited("plugin:", "Plugin:"),
 		`spec.source has the unknown field "env"`:                edited("      env:", "    env:")[:strings.Index(shop, "      parameters")-2],
 		"line 14: byte 0xFC is not UTF-8":                        edited("ü", "\xfc"),
+		"line 9 is indented with a tab":                          edited("    path", "\tpath"),
+		"line 1 is a Markdown fence":                             "```yaml\n" + shop + "```",
+		"line 9 has a no-break space":                            edited("    path", "\u00a0\u00a0\u00a0\u00a0path"),
+		"line 2 has a no-break space":                            edited("kind: ", "kind: \u00a0"),
 		"would be silently dropped":                              edited("path: web", "path: web\n    path: api"),
 	} {
 		_, err := application.Parse([]byte(text), "")
@@ -94,6 +98,7 @@ func TestOverride(t *testing.T) {
 	repo := fstest.MapFS{
 		"empty/.argocd-source.yaml": {Data: []byte("# nothing yet\n")},
 		"bad/.argocd-source.yaml":   {Data: []byte("plugin: {env: [{name: A, value: 1}]}")},
+		"tab/.argocd-source.yaml":   {Data: []byte("plugin:\n\tname: a")},
 		"other.yaml":                {Data: []byte("plugin: {name: other}")},
 	}
 	source := application.Source{Path: "empty", Plugin: &application.Plugin{Name: "echo"}}
@@ -104,20 +109,6 @@ func TestOverride(t *testing.T) {
 
 	_, _, err = source.Override(repo, "bad", "shop")
 	assert.ErrorContains(t, err, "bad/.argocd-source.yaml: plugin.env.value has a number")
-}
-
-func TestNarrow(t *testing.T) {
-	t.Parallel()
-	for annotation, want := range map[string][2]string{
-		"":                {".", "apps/web"},
-		".":               {"apps/web", "."},
-		"values/*.yaml":   {"apps/web", "."},
-		".; ../base":      {"apps", "web"},
-		"/apps/webby":     {"apps", "web"},
-		"/":               {".", "apps/web"},
-		"../../../beyond": {".", "apps/web"},
-	} {
-		root, appPath := application.Narrow("apps/web", annotation)
-		assert.Equal(t, want, [2]string{root, appPath}, annotation)
-	}
+	_, _, err = source.Override(repo, "tab", "shop")
+	assert.ErrorContains(t, err, "line 2 is indented with a tab")
 }

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/params"
 )
 
 // Environ returns the variables that the repo server sends with a request.
-func Environ(method engine.Method, facts engine.App, plugin *Plugin) []string {
+func Environ(method argo.Method, facts argo.Facts, plugin *Plugin) []string {
 	environ := facts.Environ()
-	if method == engine.MethodAnnounce {
+	if method == argo.Announce {
 		environ = slices.DeleteFunc(environ, func(entry string) bool {
 			return !strings.HasPrefix(entry, "ARGOCD_APP_NAME=") && !strings.HasPrefix(entry, "ARGOCD_APP_SOURCE_")
 		})

@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/cmpkit/cmpkit/internal/manifest"
+	"github.com/cmpkit/cmpkit/internal/textfile"
+	"github.com/cmpkit/cmpkit/internal/yamlslip"
 )
 
 // Override applies .argocd-source.yaml and .argocd-source-NAME.yaml from the
@@ -42,7 +44,10 @@ func (s Source) Override(repo fs.FS, dir, appName string) (_ Source, applied []s
 func (s Source) patched(text []byte) (Source, error) {
 	var patch manifest.Object
 	if err := yaml.Unmarshal(text, &patch); err != nil {
-		return s, err
+		line := 1
+		_, position, _ := strings.Cut(err.Error(), "yaml: line ")
+		_, _ = fmt.Sscanf(position, "%d:", &line)
+		return s, yamlslip.Explain(err, textfile.Decode(text), line)
 	}
 	dropNulls(patch)
 	var merged Source

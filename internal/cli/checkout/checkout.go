@@ -37,6 +37,8 @@ type Options struct {
 	Root string
 	// WithGit keeps .git, which is often the heaviest part.
 	WithGit bool
+	// WithIgnored keeps what git ignores.
+	WithIgnored bool
 }
 
 // Open returns the checkout that holds a directory. It must be closed.
@@ -68,6 +70,9 @@ func Open(ctx context.Context, dir string, options Options) (*Checkout, error) {
 	if c.isIgnored(c.Dir) {
 		log.Warn("git ignores this directory, so it is taken for a repository of its own", "directory", dir)
 		c.Root, c.Dir, c.ignored = dir, ".", nil
+	}
+	if options.WithIgnored {
+		c.ignored = nil
 	}
 	c.root, err = os.OpenRoot(c.Root)
 	return c, err

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cmpkit/cmpkit/internal/cli"
 	"github.com/cmpkit/cmpkit/internal/cli/checkout"
-	"github.com/cmpkit/cmpkit/internal/cli/clitest"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/testing/clitest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 type files = map[string]string
@@ -21,7 +21,7 @@ type files = map[string]string
 func open(t *testing.T, dir string) (_ *checkout.Checkout, names []string, log string) {
 	t.Helper()
 	var logged rig.Log
-	c, err := checkout.Open(cli.WithLog(t.Context(), slog.NewTextHandler(&logged, nil)), dir, checkout.Options{})
+	c, err := checkout.Open(cmdline.WithLog(t.Context(), slog.NewTextHandler(&logged, nil)), dir, checkout.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	require.NoError(t, fs.WalkDir(c, ".", func(name string, entry fs.DirEntry, err error) error {

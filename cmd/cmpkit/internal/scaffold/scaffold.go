@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,13 +17,19 @@ import (
 	"text/template"
 )
 
-//go:embed all:template
+// embedded has what all templates share in template, and the rest of each in starters.
+//
+//go:embed all:template all:starters
 var embedded embed.FS
+
+// sdkModules has the directories of cmpkit's modules that each template imports.
+var sdkModules = map[string][]string{"basic": {"."}, "helm": {".", "stages"}}
 
 // A Module is a plugin to write.
 type Module struct {
-	// Name must pass CheckName, since it goes into source code and YAML.
-	Name string
+	// Name goes into source code and YAML, so Check restricts it.
+	Name     string
+	Template string
 	// Path is the module's path, which the go command checks.
 	Path string
 	Dir  string
@@ -34,8 +41,16 @@ const maxName = 40
 
 var namePattern = regexp.MustCompile(`^[a-z]([-a-z0-9]*[a-z0-9])?$`)
 
-// CheckName accepts what can name a container, a file and a plugin at once.
-func CheckName(name string) error {
+// Check refuses a wrong name or template.
+func (m Module) Check() error {
+	if sdkModules[m.Template] == nil {
+		return fmt.Errorf("there is no template %q; there are %s", m.Template, strings.Join(slices.Sorted(maps.Keys(sdkModules)), " and "))
+	}
+	return checkName(m.Name)
+}
+
+// checkName accepts what can name a container, a file and a plugin at once.
+func checkName(name string) error {
 	if !namePattern.MatchString(name) || len(name) > maxName {
 		return fmt.Errorf("%q cannot name a plugin: use up to %d lower-case letters, digits and inner hyphens, starting with a letter; --dir and --module set the place", name, maxName)
 	}
@@ -48,7 +63,7 @@ func CheckName(name string) error {
 // Write writes the module and resolves its dependencies. On an error it leaves
 // nothing behind, so that the same command can be tried again.
 func (m Module) Write(ctx context.Context) (err error) {
-	if err := CheckName(m.Name); err != nil {
+	if err := m.Check(); err != nil {
 		return err
 	}
 	existing, err := os.ReadDir(m.Dir)
@@ -64,14 +79,22 @@ func (m Module) Write(ctx context.Context) (err error) {
 			m.remove(isNew)
 		}
 	}()
-	if err := m.writeFiles(); err != nil {
-		return err
+	for _, files := range m.layers() {
+		if err := m.writeFiles(files); err != nil {
+			return err
+		}
 	}
 	return m.resolve(ctx)
 }
 
-func (m Module) writeFiles() error {
-	files, _ := fs.Sub(embedded, "template") // the name is valid
+func (m Module) layers() []fs.FS {
+	// The names are valid.
+	shared, _ := fs.Sub(embedded, "template")
+	own, _ := fs.Sub(embedded, "starters/"+m.Template)
+	return []fs.FS{shared, own}
+}
+
+func (m Module) writeFiles(files fs.FS) error {
 	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -80,16 +103,26 @@ func (m Module) writeFiles() error {
 		if entry.IsDir() {
 			return os.MkdirAll(target, 0o755)
 		}
-		parsed, err := template.ParseFS(files, name)
+		text, err := m.expand(files, name)
 		if err != nil {
 			return err
 		}
-		var text bytes.Buffer
-		if err := parsed.Execute(&text, m); err != nil {
-			return err
-		}
-		return os.WriteFile(target, text.Bytes(), 0o644)
+		return os.WriteFile(target, text, 0o644)
 	})
+}
+
+// expand leaves other files than .tmpl as they are, since a chart has braces of its own.
+func (m Module) expand(files fs.FS, name string) ([]byte, error) {
+	if !strings.HasSuffix(name, ".tmpl") {
+		return fs.ReadFile(files, name)
+	}
+	parsed, err := template.ParseFS(files, name)
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	err = parsed.Execute(&text, m)
+	return text.Bytes(), err
 }
 
 func (m Module) targetOf(template string) string {
@@ -98,10 +131,12 @@ func (m Module) targetOf(template string) string {
 
 // remove deletes only what Write makes.
 func (m Module) remove(dirToo bool) {
-	entries, _ := embedded.ReadDir("template")
 	names := []string{"go.mod", "go.sum"}
-	for _, entry := range entries {
-		names = append(names, m.targetOf(entry.Name()))
+	for _, files := range m.layers() {
+		entries, _ := fs.ReadDir(files, ".")
+		for _, entry := range entries {
+			names = append(names, m.targetOf(entry.Name()))
+		}
 	}
 	for _, name := range names {
 		_ = os.RemoveAll(filepath.Join(m.Dir, name))

@@ -61,10 +61,14 @@ func (m Module) resolve(ctx context.Context) error {
 		// Not this machine's patch release, which the image's Go may be older than.
 		{"mod", "edit", "-go=1.26.0"},
 	}
-	if m.SDK.Dir != "" {
-		steps = append(steps, []string{"mod", "edit", "-require=" + SDKModule + "@v0.0.0", "-replace=" + SDKModule + "=" + m.SDK.Dir})
-	} else {
-		steps = append(steps, []string{"get", SDKModule + "@" + cmp.Or(m.SDK.Version, "HEAD")})
+	for _, dir := range sdkModules[m.Template] {
+		module := path.Join(SDKModule, dir)
+		if m.SDK.Dir != "" {
+			steps = append(steps, []string{"mod", "edit", "-require=" + module + "@v0.0.0", "-replace=" + module + "=" + filepath.Join(m.SDK.Dir, dir)})
+		} else {
+			// One commit has the same version in each module, since a release tags them all.
+			steps = append(steps, []string{"get", module + "@" + cmp.Or(m.SDK.Version, "HEAD")})
+		}
 	}
 	// Unlike "go mod tidy", this fetches nothing for the dependencies' own tests.
 	steps = append(steps, []string{"list", "-mod=mod", "-deps", "-test", "./..."})

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/cmpkit/cmpkit/internal/cli/application"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/units"
 )
 
@@ -26,7 +26,7 @@ var (
 func Needs(ctx context.Context, repo fs.FS, app string) ([]string, error) {
 	needed := []string{app}
 	add := func(name string) {
-		if _, err := fs.Lstat(repo, name); err == nil && !slices.ContainsFunc(needed, func(dir string) bool { return application.Contains(dir, name) }) {
+		if _, err := fs.Lstat(repo, name); err == nil && !slices.ContainsFunc(needed, func(dir string) bool { return argo.Contains(dir, name) }) {
 			needed = append(needed, name)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cmpkit/cmpkit/internal/cli/application"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/units"
 )
 
@@ -98,7 +98,7 @@ func (d *Dir) Excludable(needed []string) []*Dir {
 	var search func(*Dir)
 	search = func(dir *Dir) {
 		related := func(name string) bool {
-			return application.Contains(dir.Path, name) || application.Contains(name, dir.Path)
+			return argo.Contains(dir.Path, name) || argo.Contains(name, dir.Path)
 		}
 		switch {
 		case dir.Path == ".git" || dir.weight() < max(tree/20, units.MiB):

@@ -49,14 +49,14 @@ func TestFindings(t *testing.T) {
 		{sound + "    args:\n    - echo a: b", "f:8: spec.generate.args[0] must be text, but YAML reads it as a map; quote it if it is one piece of text"},
 		{sound + "  parameters: {static: [{map: {k: 1}}]}", `f:7: spec.parameters.static[0].map.k must be text, but YAML reads it as a number; quote it: "1"`},
 		{sound + "  discover:\n  - fileName: a", "f:8: spec.discover must be a map, but YAML reads it as a list; write its keys below it, indented and without dashes"},
-		{sound + "\targs: []", "f:7: this is not valid YAML: found character that cannot start any token; indent with spaces, not tabs"},
+		{sound + "\targs: []", "f:7: this line is indented with a tab; indent with spaces"},
 		{sound + "  discover: {find: {glob: **/x}}", "f:7: this is not valid YAML: did not find expected alphabetic or numeric character; quote a pattern that starts with *"},
 		{sound + "  discover:\n    fileName: *yaml", "f:8: this is not valid YAML: unknown anchor 'yaml' referenced; quote a pattern that starts with *"},
 		{edit("  name", "\u00a0\u00a0name"), "f:3: this line has a no-break space outside a value; replace it with a plain space"},
 
-		{"```yaml\n" + sound + "```", "f:1: this is not valid YAML: found character that cannot start any token; remove the Markdown fence"},
+		{"```yaml\n" + sound + "```", "f:1: this line is a Markdown fence; remove it"},
 
-		{"kind: Secret", `f:1: no document here is a ConfigManagementPlugin, or a ConfigMap that holds one (the kinds are ["Secret"]); write kind: ConfigManagementPlugin`},
+		{"kind: Secret", `f:1: no document here is a ConfigManagementPlugin, or a ConfigMap or the argo-cd chart's values with one (the kinds are ["Secret"]); write kind: ConfigManagementPlugin`},
 		{edit("Plugin", "Plugins"), `f:1: kind is "ConfigManagementPlugins"; write kind: ConfigManagementPlugin`},
 		{edit("name: p", "labels: {}"), "f:2: metadata.name is missing; give the plugin a name"},
 		{edit("name: p", "name: a/b"), `f:3: "a/b" cannot name a socket file; use letters, digits, dots and dashes in the name and version`},
@@ -91,6 +91,33 @@ func TestLinesAreTheFilesOwn(t *testing.T) {
 		found := findings(text)
 		require.Len(t, found, 1, text)
 		assert.Equal(t, want, strings.Fields(found[0])[0], text)
+	}
+}
+
+func TestChartValues(t *testing.T) {
+	const values = `configs:
+  cmp:
+    plugins:
+      b: {generate: {command: [sh]}, version: v1}
+      a:
+        generate: {command: [sh]}
+        discovery: {}
+      removed: null
+extraObjects:
+- "{{ a template }}"
+- {kind: Secret}
+- kind: ConfigMap
+  data:
+    plugin.yaml: |
+      {kind: ConfigManagementPlugin, metadata: {name: c}, spec: {generate: {command: [sh]}}}
+`
+	for text, line := range map[string]string{values: "7", "argo-cd:\n  " + strings.ReplaceAll(values, "\n", "\n  "): "8"} {
+		var names []string
+		for _, plugin := range config.Parse("f", []byte(text)).Plugins {
+			names = append(names, plugin.ID())
+		}
+		assert.Equal(t, []string{"a", "b-v1", "c"}, names)
+		assert.Equal(t, []string{"f:" + line + ": spec.discovery is not a field, so it is ignored; did you mean discover?"}, findings(text))
 	}
 }
 

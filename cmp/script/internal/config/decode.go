@@ -11,6 +11,8 @@ import (
 
 	yamlnode "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
+
+	"github.com/cmpkit/cmpkit/internal/spelling"
 )
 
 func (s *Set) addFile(name string, data []byte, mustHoldPlugin bool) {
@@ -18,7 +20,8 @@ func (s *Set) addFile(name string, data []byte, mustHoldPlugin bool) {
 }
 
 // addText adds the plugins among a text's documents. Unless it must hold one, a
-// text about something else, such as a chart's values, is passed over.
+// text about something else is passed over. So are the argo-cd chart's values,
+// which may lie beside the files that the chart made of them.
 func (s *Set) addText(from origin, text string, mustHoldPlugin, readByStock bool) {
 	before := len(s.Plugins) + len(s.Findings)
 	var kinds []string
@@ -31,14 +34,14 @@ func (s *Set) addText(from origin, text string, mustHoldPlugin, readByStock bool
 		asJSON, err := yaml.YAMLToJSON([]byte(doc.text))
 		known := len(s.Findings)
 		if err == nil {
-			kinds = append(kinds, s.addDocument(at, doc.text, asJSON, readByStock && i == 0))
+			kinds = append(kinds, s.addDocument(at, doc.text, asJSON, readByStock && i == 0, mustHoldPlugin))
+			s.blameSlip(at, doc.text, known)
 		} else if mustHoldPlugin || strings.Contains(doc.text, pluginKind) {
 			s.addSyntaxError(at, doc.text, err)
 		}
-		s.blameNoBreakSpace(at, doc.text, known)
 	}
 	if mustHoldPlugin && len(s.Plugins)+len(s.Findings) == before {
-		problem := "no document here is a " + pluginKind + ", or a ConfigMap that holds one"
+		problem := "no document here is a " + pluginKind + ", or a ConfigMap or the argo-cd chart's values with one"
 		if kinds = slices.DeleteFunc(kinds, func(kind string) bool { return kind == "" }); len(kinds) > 0 {
 			problem += fmt.Sprintf(" (the kinds are %q)", kinds)
 		}
@@ -46,7 +49,7 @@ func (s *Set) addText(from origin, text string, mustHoldPlugin, readByStock bool
 	}
 }
 
-func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock bool) (kind string) {
+func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock, mayBeValues bool) (kind string) {
 	var outline struct {
 		Kind string
 		Spec struct{ Generate json.RawMessage }
@@ -64,8 +67,10 @@ func (s *Set) addDocument(from origin, text string, asJSON []byte, readByStock b
 	switch {
 	case strings.EqualFold(outline.Kind, "ConfigMap"):
 		s.addConfigMap(from, outline.Data, child(root, "data"))
-	case isNear(outline.Kind, pluginKind) || outline.Spec.Generate != nil:
+	case spelling.IsNear(outline.Kind, pluginKind) || outline.Spec.Generate != nil:
 		s.addPlugin(&Plugin{origin: from, lines: map[string]int{"": root.Line}, readByStock: readByStock}, asJSON, root)
+	case outline.Kind == "" && mayBeValues:
+		s.addChartValues(from, asJSON, root)
 	}
 	return outline.Kind
 }

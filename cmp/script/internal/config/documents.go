@@ -1,10 +1,9 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/cmpkit/cmpkit/internal/textfile"
 )
 
 // A document is one of a YAML stream's, cut out so that a mistake in it does
@@ -42,19 +41,5 @@ func startsDocument(line string) bool {
 
 // normalise undoes the encodings and line ends that YAML allows.
 func normalise(data []byte) string {
-	text := string(data)
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) {
-		text = fromUTF16(data, binary.LittleEndian)
-	} else if bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		text = fromUTF16(data, binary.BigEndian)
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) string {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.Decode(data)))
 }

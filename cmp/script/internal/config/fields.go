@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/cmpkit/cmpkit/internal/spelling"
 )
 
 // A field is a key that a plugin.yaml can have.
@@ -32,13 +34,17 @@ func isUnusedMetadata(path, key string) bool {
 	}, func(known string) bool { return strings.EqualFold(known, key) })
 }
 
+func isObsolete(key string) bool {
+	return strings.EqualFold(key, "allowConcurrency") || strings.EqualFold(key, "lockRepo")
+}
+
 // keyFix guesses what was meant by an unknown key among some fields.
 func keyFix(key string, siblings []field, path string) string {
-	if strings.EqualFold(key, "allowConcurrency") || strings.EqualFold(key, "lockRepo") {
+	if isObsolete(key) {
 		return "remove it: each request has its own copy of the repository"
 	}
 	isKey := func(name string) bool { return strings.EqualFold(name, key) }
-	isNearKey := func(name string) bool { return isNear(key, name) }
+	isNearKey := func(name string) bool { return spelling.IsNear(key, name) }
 	if homes := homesOf(reflect.TypeFor[Plugin](), "", isKey); homes != nil {
 		return "move it to " + nearest(homes, path)
 	}
@@ -79,31 +85,4 @@ func nearest(homes []string, path string) string {
 		homes = below
 	}
 	return strings.Join(homes, " or ")
-}
-
-// isNear reports whether a word could be a slip for a name.
-func isNear(word, name string) bool {
-	word, name = strings.ToLower(word), strings.ToLower(name)
-	return editDistance(word, name) <= min(1+len(name)/6, 3) || len(name) > 4 && strings.HasPrefix(word, name[:len(name)-1])
-}
-
-// editDistance counts insertions, deletions, replacements and swaps.
-func editDistance(a, b string) int {
-	cost := make([][]int, len(a)+1)
-	for i := range cost {
-		cost[i] = make([]int, len(b)+1)
-		for j := range cost[i] {
-			switch {
-			case i == 0 || j == 0:
-				cost[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				cost[i][j] = cost[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				cost[i][j] = 1 + min(cost[i-2][j-2], cost[i-1][j], cost[i][j-1])
-			default:
-				cost[i][j] = 1 + min(cost[i-1][j-1], cost[i-1][j], cost[i][j-1])
-			}
-		}
-	}
-	return cost[len(a)][len(b)]
 }

@@ -1,6 +1,11 @@
 package config
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
 
 // A Position is a line of a file.
 type Position struct {
@@ -16,9 +21,26 @@ type Finding struct {
 	Problem, Fix string
 	// Fatal means that a plugin cannot be loaded.
 	Fatal bool
+	// Harmless means that the plugin does what its author meant all the same.
+	Harmless bool
 }
 
-func (f Finding) String() string { return fmt.Sprintf("%s: %s; %s", f.Position, f.Problem, f.Fix) }
+func (f Finding) String() string {
+	return Printable(fmt.Sprintf("%s: %s; %s", f.Position, f.Problem, f.Fix))
+}
+
+// Printable escapes what a terminal would obey or hide in a file's text.
+func Printable(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			shown.WriteRune(r)
+		} else {
+			shown.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return shown.String()
+}
 
 // An origin places a text within its file.
 type origin struct {

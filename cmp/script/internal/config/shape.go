@@ -65,6 +65,7 @@ func (c *shapeCheck) checkFields(node *yamlnode.Node, fields []field, path strin
 			// A key may exist only to hold an anchor.
 			if entry.value.Anchor == "" && !isUnusedMetadata(path, key.Value) {
 				c.ignored(key.Line, join(path, key.Value)+" is not a field, so it is ignored", keyFix(key.Value, fields, path))
+				c.ignoredKeys[len(c.ignoredKeys)-1].Harmless = isObsolete(key.Value)
 			}
 			continue
 		}

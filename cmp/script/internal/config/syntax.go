@@ -6,14 +6,13 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/cmpkit/cmpkit/internal/yamlslip"
 )
 
 var (
-	errorLine     = regexp.MustCompile(`^line (\d+): `)
-	unquotedStar  = regexp.MustCompile(`(?i)(fileName|glob): +\*`)
-	codeFence     = regexp.MustCompile("^```")
-	tabIndent     = regexp.MustCompile(`^ *\t`)
-	noBreakSyntax = regexp.MustCompile(`^[ -]*(\w+:)? *\x{A0}`)
+	errorLine    = regexp.MustCompile(`^line (\d+): `)
+	unquotedStar = regexp.MustCompile(`(?i)(fileName|glob): +\*`)
 )
 
 // addSyntaxError adds the parser's complaint, and what commonly causes it.
@@ -27,24 +26,27 @@ func (s *Set) addSyntaxError(from origin, text string, err error) {
 	fix := "check the indentation and quotes at or just after this line"
 	if i := slices.IndexFunc(lines, func(written string) bool { return !utf8.ValidString(written) }); i >= 0 {
 		line, fix = i+1, "save the file as UTF-8"
-	} else if i := slices.IndexFunc(lines, codeFence.MatchString); i >= 0 {
-		line, fix = i+1, "remove the Markdown fence"
+	} else if slip, found := yamlslip.Find([]byte(text), line); found {
+		s.addSlip(from, slip)
+		return
 	} else if i := slices.IndexFunc(lines, unquotedStar.MatchString); i >= 0 {
 		line, fix = i+1, "quote a pattern that starts with *"
-	} else if slices.ContainsFunc(lines[min(line-1, len(lines)):min(line+1, len(lines))], tabIndent.MatchString) {
-		fix = "indent with spaces, not tabs"
 	}
 	s.fatal(from.at(line), "this is not valid YAML: "+problem, fix)
 }
 
-// blameNoBreakSpace replaces the findings of a document that failed to load with
-// their invisible cause, which comes of copying from a web page.
-func (s *Set) blameNoBreakSpace(from origin, text string, firstFinding int) {
+// blameSlip replaces the findings of a document that parsed, but failed to load,
+// with their invisible cause.
+func (s *Set) blameSlip(from origin, text string, firstFinding int) {
 	if !slices.ContainsFunc(s.Findings[firstFinding:], func(f Finding) bool { return f.Fatal }) {
 		return
 	}
-	if i := slices.IndexFunc(strings.Split(text, "\n"), noBreakSyntax.MatchString); i >= 0 {
+	if slip, found := yamlslip.Find([]byte(text), 0); found {
 		s.Findings = s.Findings[:firstFinding]
-		s.fatal(from.at(i+1), "this line has a no-break space outside a value", "replace it with a plain space")
+		s.addSlip(from, slip)
 	}
+}
+
+func (s *Set) addSlip(from origin, slip yamlslip.Slip) {
+	s.fatal(from.at(slip.Line), "this line "+slip.Problem, slip.Fix)
 }

@@ -6,11 +6,9 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/cmpkit/cmpkit/cmp/script/internal/config"
-	"github.com/cmpkit/cmpkit/cmp/script/internal/shell"
 )
 
 func (c *checker) checkCommands() {
@@ -20,7 +18,7 @@ func (c *checker) checkCommands() {
 		command config.Command
 	}{{"spec.init", spec.Init}, {"spec.generate", spec.Generate}, {"spec.parameters.dynamic", spec.Parameters.Dynamic}} {
 		c.checkProgram(step.field, step.command)
-		c.checkPipelines(step.field, step.command)
+		c.checkScript(step.field, step.command, true)
 	}
 }
 
@@ -41,35 +39,19 @@ func (c *checker) checkProgram(field string, command config.Command) {
 		if !c.plugin.Spec.PreserveFileMode {
 			c.report(field, fmt.Sprintf("runs %q from the repository, where no file is executable", program), "set spec.preserveFileMode: true")
 		}
+	default:
+		c.checkInstalled(field, program)
+	}
+}
+
+func (c *checker) checkInstalled(field, program string) {
+	switch _, err := exec.LookPath(program); {
 	case errors.Is(err, fs.ErrPermission):
 		c.report(field, fmt.Sprintf("runs %q, which is not executable", program), "give it mode 0755 (defaultMode, if it comes from a volume)")
 	case err != nil && filepath.IsAbs(program):
 		c.report(field, fmt.Sprintf("runs %q, which is not there", program), "add it to the sidecar's image, or mount it")
 	case err != nil:
 		c.report(field, fmt.Sprintf("runs %q, which is not on PATH", program), "add it to the sidecar's image, or give its full path")
-	}
-}
-
-// checkPipelines is not for discovery, where only the last command's word counts.
-func (c *checker) checkPipelines(field string, command config.Command) {
-	argv := command.Argv()
-	at := shell.ScriptIndex(argv)
-	if at < 0 || slices.Contains(argv[:at], "pipefail") || strings.Contains(argv[at], "PIPESTATUS") {
-		return
-	}
-	for _, simple := range shell.Commands(argv[at]) {
-		if i := slices.Index(simple.Words, "pipefail"); i > 0 && simple.Program() == "set" && strings.HasPrefix(simple.Words[i-1], "-") {
-			return
-		}
-		if simple.Piped && simple.Program() != "echo" && simple.Program() != "printf" {
-			what := "a command"
-			if simple.Program() != "" {
-				what = fmt.Sprintf("%.40q", simple.Program())
-			}
-			c.report(itemField(field, command, at), "pipes "+what+" without pipefail, so its failure would pass for success",
-				`start the script with "set -o pipefail", in a shell that has it, such as bash`)
-			return
-		}
 	}
 }
 

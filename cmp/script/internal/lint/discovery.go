@@ -79,9 +79,8 @@ func (c *checker) checkDiscovery(earlier []*config.Plugin) {
 		c.checkGlob(used.text)
 	default:
 		c.checkProgram(findField, find.Command)
-		if printsNothing(find.Argv()) {
-			c.report(findCommandField, "prints nothing, and a match needs output as well as exit status 0", `run it in a shell, and end it with "&& echo found"`)
-		}
+		c.checkScript(findField, find.Command, false)
+		c.checkAnswer(find.Argv())
 	}
 }
 
@@ -103,21 +102,28 @@ func (c *checker) checkGlob(pattern string) {
 	}
 }
 
-func printsNothing(argv []string) bool {
-	commands := []shell.Command{{Words: argv}}
-	if at := shell.ScriptIndex(argv); at >= 0 {
-		commands = shell.Commands(argv[at])
+// checkAnswer looks for a command that says the same of every app.
+func (c *checker) checkAnswer(argv []string) {
+	script := shell.Parse(argv)
+	switch {
+	case script == nil:
+	case !slices.ContainsFunc(script.Commands, mayPrint):
+		c.report(findCommandField, "prints nothing, and a match needs output as well as exit status 0", `run it in a shell, and end it with "&& echo found"`)
+	case script.AlwaysSucceedsAndPrints():
+		c.report(findCommandField, `always prints something and exits with 0, so it claims every app, even if it prints "false"`,
+			`print only for a match, as in "test -f Chart.yaml && echo found"`)
 	}
-	return !slices.ContainsFunc(commands, func(command shell.Command) bool {
-		return !command.Piped && !command.Diverted && !isSilent(command)
-	})
+}
+
+func mayPrint(command shell.Command) bool {
+	return !command.Piped && !command.Diverted && !isSilent(command)
 }
 
 var quietFlag = regexp.MustCompile(`^(-[a-zA-Z]*q[a-zA-Z]*|--quiet|--silent)$`)
 
 func isSilent(command shell.Command) bool {
 	switch command.Program() {
-	case "", "test", "[", "[[", "true", "false", ":", "exit", "set", "cd", "export", "break", "continue":
+	case "", "test", "[", "true", "false", ":", "exit", "set", "cd", "export", "return", "break", "continue":
 		return true
 	case "grep", "egrep", "fgrep":
 		return slices.ContainsFunc(command.Words, quietFlag.MatchString)

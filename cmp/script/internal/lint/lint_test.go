@@ -3,6 +3,7 @@ package lint_test
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -48,7 +49,111 @@ func TestPrograms(t *testing.T) {
 	}
 }
 
+// install puts programs on PATH. Each exits with the status, as a shell that has
+// pipefail, or lacks it, does.
+func install(t *testing.T, status string, programs ...string) {
+	dir := t.TempDir()
+	for _, program := range programs {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, program), []byte("#!/bin/sh\nexit "+status), 0o755))
+	}
+	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
+
+func inline(script string) string {
+	return document("p", "init: {command: [sh, -c, "+strconv.Quote(script)+"]}")
+}
+
+func TestProgramsOfAScript(t *testing.T) {
+	const missing = `spec.init.command[2] runs "no-such-tool", which is not on PATH`
+	for script, want := range map[string]string{
+		"cd a && no-such-tool; no-such-tool":                missing,
+		"a=$(no-such-tool)":                                 missing,
+		"exec env A=1 no-such-tool":                         missing,
+		"/no/such/tool":                                     "which is not there",
+		"f() { local a; echo; }; f; [[ a ]]; umask 077; $A": "",
+		"./build; bin/build; /tmp/$A/tool":                  "",
+		"PATH=$PATH:bin; no-such-tool":                      "",
+		"export PATH=bin; no-such-tool":                     "",
+		". ./functions; no-such-tool":                       "",
+		"if command -v no-such-tool; then no-such-tool; fi": "",
+		"cp a /no/such/tool; /no/such/tool":                 "",
+		"echo no-such-tool; cat <<EOF\nno-such-tool\nEOF\n": "",
+	} {
+		assertFinding(t, inline(script), want)
+	}
+	assertFinding(t, document("p", "discover: {find: {command: [sh, -c, no-such-tool]}}"), `find.command[2] runs "no-such-tool"`)
+}
+
+func TestPipefailInAShellThatLacksIt(t *testing.T) {
+	const lacks = `sets pipefail, which "sh" does not have here`
+	install(t, "2", "sh")
+	assertFinding(t, inline("set -euo pipefail; ls | cat"), lacks)
+	assertFinding(t, document("p", "init: {command: [sh, -o, pipefail, -c, ls]}"), lacks)
+	assertFinding(t, document("p", "init: {command: [bash, -o, pipefail, -c, ls]}"), "")
+	assertFinding(t, inline("(set -o pipefail) 2>/dev/null && set -o pipefail; ls"), "")
+}
+
+func TestSharedTemporaryFiles(t *testing.T) {
+	const shared = `writes "/tmp/out", which renders at the same time would share`
+	install(t, "0", "helm")
+	for script, want := range map[string]string{
+		"helm >/tmp/out; cat /tmp/out":          shared,
+		`f="/tmp/out"; helm >"$f"`:              shared,
+		"helm >${TMPDIR:-/tmp}/out":             shared,
+		"echo | tee /tmp/out":                   shared,
+		"helm --output-dir=/tmp/out":            shared,
+		"helm -o /tmp/out":                      shared,
+		"cp -r . /tmp/out":                      shared,
+		"helm >>/tmp/out; cat /tmp/out":         shared,
+		"echo >>/tmp/log; helm 2>>/tmp/log":     "",
+		"helm >/tmp/out.$$; helm >out":          "",
+		"f=$(mktemp /tmp/XXXXXX); helm >$f":     "",
+		"cp /tmp/in .; cat </tmp/in >/dev/null": "",
+	} {
+		assertFinding(t, inline(script), want)
+	}
+}
+
+func TestCommandThatAlwaysMatches(t *testing.T) {
+	find := func(flags, script string) string {
+		return document("p", "discover: {find: {command: [sh, "+flags+", "+strconv.Quote(script)+"]}}")
+	}
+	const always = "always prints something"
+	for script, want := range map[string]string{
+		"echo yes":                       always,
+		"test -f a; echo $?":             always,
+		"test -f a; echo found":          always,
+		"test -f a && echo y || echo n":  always,
+		"find . -name a | wc -l":         always,
+		"echo looking; find . -name a":   always,
+		"echo looking; grep a b || true": always,
+		"if [ -f a ]; then echo true; elif [ -f b ]; then echo true; else echo false; fi": always,
+		"case $A in a) echo y;; *) echo n;; esac":                                         always,
+
+		"echo looking >&2; find . -name a":                "",
+		"echo looking; test -f a":                         "",
+		"set -e; test -f a; echo found":                   "",
+		"test -f a || exit 1; echo found":                 "",
+		"[ -f a ] || exit 0; echo found":                  "",
+		"if [ -f a ]; then echo y; else echo ''; fi":      "",
+		"if [ -f a ]; then echo -n y; else echo -n; fi":   "",
+		"for f in *.a; do test -f $f && echo y; done":     "",
+		"for f in *; do test -f $f || exit; done; echo y": "",
+		"f() { test -f a || exit; }; f; echo y":           "",
+		"case $A in a) echo y;; esac":                     "",
+		`echo "$A"`:                                       "",
+		`printf '%s\n' "$A"`:                              "",
+		`: "${A:?}"; echo y`:                              "",
+		"echo a | grep b":                                 "",
+	} {
+		assertFinding(t, find("-c", script), want)
+	}
+	assertFinding(t, find("-ec", "test -f a; echo found"), "")
+	assertFinding(t, document("p", "discover: {find: {command: [echo, found]}}"), always)
+}
+
 func TestPipelines(t *testing.T) {
+	install(t, "0", "sh", "helm", "a", "b", "c")
 	for spec, want := range map[string]string{
 		"init:\n  command: [sh, -ec]\n  args:\n  - A=1 helm template | sed s/a/b/": `f:8: spec.init.args[0] pipes "helm" without pipefail`,
 		"init: {command: [env, sh, -c, 'a=$(helm | sed)']}":                        `spec.init.command[3] pipes "helm"`,

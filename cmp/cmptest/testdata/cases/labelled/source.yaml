@@ -1,0 +1,2 @@
+app: {path: apps/web}
+env: {TIER: prod}

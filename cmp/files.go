@@ -1,0 +1,196 @@
+package cmp
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cmpkit/cmpkit/internal/overlay"
+	"github.com/cmpkit/cmpkit/internal/share"
+	"github.com/cmpkit/cmpkit/internal/subfs"
+	"github.com/cmpkit/cmpkit/internal/workdir"
+	"github.com/cmpkit/cmpkit/stream"
+)
+
+// Files returns the app's directory. Links that lead elsewhere in the repository
+// work. Like [Request.Repo], it needs no disk.
+func (r *Request) Files() fs.FS { return subfs.Of(r.Repo(), r.AppPath()) }
+
+// Repo returns the whole repository. No path or link leads out of it. Once it
+// has been written to disk, this and [Request.Files] show what is there.
+func (r *Request) Repo() fs.FS { return r.view }
+
+// Dir returns the app's directory on disk, for tools that need real files. The
+// first call writes a private copy of the whole repository, which is slow for a
+// large one: see [Request.Checkout]. The copy is deleted after the reply.
+func (r *Request) Dir(ctx context.Context) (string, error) {
+	root, err := r.RepoDir(ctx)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(root, filepath.FromSlash(r.appPath)), nil
+}
+
+// RepoDir is [Request.Dir] for the repository's root.
+func (r *Request) RepoDir(ctx context.Context) (string, error) {
+	v := r.view
+	v.writing.Lock()
+	defer v.writing.Unlock()
+	if root := v.disk.Load(); root != nil {
+		if _, err := root.Lstat("."); err != nil {
+			return "", errFinished
+		}
+		return root.Name(), nil
+	}
+	if added, ok := v.files.(*overlay.FS); ok && added.Secret() != "" {
+		return "", fmt.Errorf("a command or a directory needs the repository on disk, but %w", overlay.SecretError{Path: added.Secret()})
+	}
+	root, err := r.write(ctx, ".")
+	if err != nil {
+		return "", err
+	}
+	v.disk.Store(root)
+	return root.Name(), nil
+}
+
+// Checkout writes only some files and directories of the repository to a new
+// directory, with whatever their links lead to, and returns that. The paths are
+// from the repository's root, and stay the same below the new one. Run a tool there
+// with [Request.CommandIn]. What it writes does not show in the request's files.
+func (r *Request) Checkout(ctx context.Context, paths ...string) (string, error) {
+	root, err := r.write(ctx, paths...)
+	if err != nil {
+		return "", err
+	}
+	return root.Name(), nil
+}
+
+func (r *Request) write(ctx context.Context, paths ...string) (*os.Root, error) {
+	whole := len(paths) == 1 && paths[0] == "."
+	files, keepModes := r.view.now(), r.call.plugin.PreserveFileMode
+	size := func() int64 {
+		if whole {
+			return share.DiskSize(r.call.host.archive)
+		}
+		return overlay.DiskSize(files, paths...)
+	}
+	written, err := r.call.awaitRoom(ctx, size, whole)
+	if err != nil {
+		return nil, err
+	}
+	defer written()
+	dir, err := r.call.newDir("repo")
+	if err != nil {
+		return nil, err
+	}
+	defer r.call.enter(phaseExtract)()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	if whole {
+		r.call.recorder.WroteAll()
+	}
+	if whole && r.view.below == nil && !r.view.onDisk() {
+		err = r.call.host.archive.Extract(ctx, root, map[bool]stream.Modes{false: stream.PlainModes, true: stream.ArchiveModes}[keepModes])
+	} else {
+		// On disk, a mode is one that a command has set.
+		err = overlay.Write(ctx, files, root, keepModes || r.view.onDisk(), paths...)
+	}
+	if err != nil {
+		_, _ = root.Close(), workdir.RemoveAll(dir)
+		return nil, fmt.Errorf("writing the repository to the work directory: %w", err)
+	}
+	return root, r.call.hold(root)
+}
+
+// awaitRoom lets a request's first checkout and its first whole copy wait for the disk.
+// It holds one place at most, or it could wait for itself.
+func (c *call) awaitRoom(ctx context.Context, size func() int64, whole bool) (written func(), err error) {
+	c.room.Lock()
+	defer c.room.Unlock()
+	waits := c.room.leave == nil || whole && !c.room.hadWhole
+	if waits && c.room.leave != nil {
+		c.room.leave()
+	}
+	written, leave, err := c.host.roomForCopy(ctx, size, waits)
+	if err != nil || !waits {
+		return written, err
+	}
+	c.room.leave, c.room.hadWhole = sync.OnceFunc(leave), whole
+	if err := c.hold(closer(c.room.leave)); err != nil {
+		written()
+		return nil, err
+	}
+	return written, nil
+}
+
+// A diskRoom is a request's place among those that copy files to disk.
+type diskRoom struct {
+	sync.Mutex
+	leave    func()
+	hadWhole bool
+}
+
+// TempDir returns a new empty directory, which is deleted after the reply.
+func (r *Request) TempDir() (string, error) { return r.call.newDir("tmp") }
+
+// newDir gives the first directory of a kind its plain name.
+func (c *call) newDir(kind string) (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.dirs == nil {
+		c.dirs = make(map[string]int)
+	}
+	if c.dirs[kind]++; c.dirs[kind] > 1 {
+		kind = fmt.Sprint(kind, "-", c.dirs[kind])
+	}
+	dir, err := c.scratch(kind)
+	if err == nil {
+		c.reach.write = append(c.reach.write, dir)
+	}
+	return dir, err
+}
+
+// A view is a request's repository: the archive or an overlay, or the disk once it
+// is written.
+type view struct {
+	call  *call
+	files fs.FS
+	// below is what an overlay lies on.
+	below   *view
+	writing sync.Mutex
+	disk    atomic.Pointer[os.Root]
+}
+
+func (v *view) now() fs.FS {
+	if root := v.disk.Load(); root != nil {
+		return root.FS()
+	}
+	return v.files
+}
+
+func (v *view) onDisk() bool { return v != nil && (v.disk.Load() != nil || v.below.onDisk()) }
+
+func (v *view) Open(name string) (fs.File, error) {
+	if err := v.call.admitFile(v.now(), name, false); err != nil {
+		return nil, err
+	}
+	return v.now().Open(name)
+}
+
+func (v *view) ReadFile(name string) ([]byte, error) {
+	if err := v.call.admitFile(v.now(), name, true); err != nil {
+		return nil, err
+	}
+	return fs.ReadFile(v.now(), name)
+}
+
+func (v *view) ReadDir(name string) ([]fs.DirEntry, error) { return fs.ReadDir(v.now(), name) }
+func (v *view) ReadLink(name string) (string, error)       { return fs.ReadLink(v.now(), name) }
+func (v *view) Stat(name string) (fs.FileInfo, error)      { return fs.Stat(v.now(), name) }
+func (v *view) Lstat(name string) (fs.FileInfo, error)     { return fs.Lstat(v.now(), name) }

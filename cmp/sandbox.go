@@ -1,0 +1,115 @@
+package cmp
+
+import "slices"
+
+// A SandboxMode says when a plugin runs in the sandbox.
+//
+// There its commands, and its workers if it is isolated, can write only to the
+// request's directories and the tenant's cache, and read only those and the
+// system's programs and libraries. They have no network, almost none of the
+// sidecar's variables, and no way to other processes. [Grants] add to that.
+// Code that runs in the server cannot be confined.
+type SandboxMode int
+
+const (
+	// SandboxDefault leaves the choice to the operator: see [Server.Sandbox].
+	SandboxDefault SandboxMode = iota
+	// SandboxRequired turns the sandbox on. Where the kernel cannot enforce it, the
+	// server refuses to start, unless [Server.SandboxBestEffort] is set.
+	SandboxRequired
+	// SandboxBestEffort turns on as much of the sandbox as the kernel can enforce,
+	// and logs at start what is missing. Under [Server.Sandbox] it is SandboxRequired.
+	SandboxBestEffort
+)
+
+// Access is what a process in the sandbox may use besides what every one may.
+type Access struct {
+	// Read lists files and directories to read and run, and Write those to change
+	// too. One that is empty or does not exist is passed over, so a path can come
+	// straight from os.Getenv.
+	Read, Write []string
+	// Variables names those of the sidecar's variables to pass on. A name that ends
+	// in * is a prefix. A worker that names HOME has the sidecar's, not one of its own.
+	Variables []string
+	// Network allows every connection but to a Unix socket. Ports allows only TCP
+	// to those ports, on any host, and name resolution.
+	Network bool
+	Ports   []int
+}
+
+// Grants are what a plugin needs in the sandbox. Without the sandbox they have no
+// effect. Set them in a [Definition], or give the [Plugin] or [Stage] a method
+//
+//	Grants() Grants
+//
+// which is called when the program starts, or by [Pipe].
+type Grants struct {
+	// Worker is for the plugin's own code, and reaches none of its commands: keys and
+	// tokens belong here. The parts of a [Pipe] share a worker, and so these.
+	Worker Access
+	// Commands is for each [Request.Command] of this plugin or stage, and for the
+	// worker that starts them. To keep one command off the network, set its Offline.
+	Commands Access
+}
+
+// Grant returns d with more [Definition.Grants], as a function that wraps a plugin
+// needs. Those of a [Pipe] hold for all its parts.
+func (d Definition) Grant(more Grants) Definition {
+	if d.Grants != nil {
+		more = d.Grants.plus(more)
+	}
+	d.Grants = &more
+	return d
+}
+
+// grants returns those of the definition and of its plugin.
+func (d Definition) grants() Grants { return *d.Grant(declaredBy(d.Plugin)).Grants }
+
+// declaredBy returns the grants of a plugin or a stage.
+func declaredBy[P any](part P) Grants {
+	if declares, ok := any(part).(interface{ Grants() Grants }); ok {
+		return declares.Grants()
+	}
+	return Grants{}
+}
+
+// Grants keeps the parts' grants from the commands: request hands each its own.
+func (p *pipe) Grants() (all Grants) {
+	for _, part := range p.parts {
+		all.Worker = all.Worker.plus(part.grants.Worker).plus(part.grants.Commands)
+	}
+	return all
+}
+
+func (w *wrapper) Grants() Grants { return declaredBy(w.Plugin) }
+
+// partsAccess returns what each part's commands get besides the whole plugin's, the head's first.
+func partsAccess(plugin Plugin) []Access {
+	switch p := plugin.(type) {
+	case *wrapper:
+		return partsAccess(p.Plugin)
+	case *pipe:
+		all := partsAccess(p.head)
+		for at := range all {
+			all[at] = all[at].plus(p.parts[0].grants.Commands)
+		}
+		for _, part := range p.parts[1:] {
+			all = append(all, part.grants.Commands)
+		}
+		return all
+	default:
+		return []Access{{}}
+	}
+}
+
+func (g Grants) plus(more Grants) Grants {
+	return Grants{Worker: g.Worker.plus(more.Worker), Commands: g.Commands.plus(more.Commands)}
+}
+
+func (a Access) plus(more Access) Access {
+	return Access{
+		Read: slices.Concat(a.Read, more.Read), Write: slices.Concat(a.Write, more.Write),
+		Variables: slices.Concat(a.Variables, more.Variables),
+		Network:   a.Network || more.Network, Ports: slices.Concat(a.Ports, more.Ports),
+	}
+}

@@ -1,0 +1,149 @@
+package lint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cmpkit/cmpkit/cmp/script/internal/config"
+	"github.com/cmpkit/cmpkit/cmp/script/internal/shell"
+)
+
+// checkScript checks a command's inline script, if it has one. In discovery only
+// a pipeline's last command counts, so there failures may be masked.
+func (c *checker) checkScript(field string, command config.Command, failuresMatter bool) {
+	argv := command.Argv()
+	at, script := shell.ScriptIndex(argv), shell.Parse(argv)
+	if at < 0 || script == nil {
+		return
+	}
+	field = itemField(field, command, at)
+	if !slices.ContainsFunc(argv[:at], func(word string) bool { return strings.HasPrefix(word, "PATH=") }) {
+		c.checkCalls(field, script)
+	}
+	c.checkPipefail(field, argv[shell.ProgramIndex(argv)], script)
+	c.checkTemporaryFiles(field, script)
+	if failuresMatter && !strings.Contains(argv[at], "PIPESTATUS") {
+		c.checkPipelines(field, script)
+	}
+}
+
+var builtins = strings.Fields(`: . [ alias bg break builtin caller cd command compgen continue declare dirs disown echo enable eval exec
+	exit export false fg getopts hash jobs kill let local mapfile popd printf pushd pwd read readarray readonly return set shift shopt
+	source test times trap true type typeset ulimit umask unalias unset wait`)
+
+// checkCalls passes over a script that may find programs by its own means, and a
+// program that the script looks for or puts in place.
+func (c *checker) checkCalls(field string, script *shell.Script) {
+	if script.Sets("PATH") {
+		return
+	}
+	var known []string
+	for _, command := range script.Commands {
+		switch command = command.Unwrap(); command.Program() {
+		case ".", "source", "eval", "alias":
+			return
+		case "command", "which", "type", "hash", "test", "[", "cp", "mv", "install", "ln", "chmod":
+			known = append(known, command.Words[1:]...)
+		}
+	}
+	for _, command := range script.Commands {
+		if command = command.Unwrap(); command.Program() == "" {
+			continue
+		}
+		program := command.Words[0]
+		isRepositorys := strings.Contains(program, "/") && !path.IsAbs(program)
+		if isRepositorys || isTemporary(program) || strings.ContainsAny(program, shell.Unknown+"*") || script.Defines(program) ||
+			slices.Contains(builtins, program) || slices.Contains(known, program) {
+			continue
+		}
+		known = append(known, program)
+		c.checkInstalled(field, program)
+	}
+}
+
+func (c *checker) checkPipefail(field, program string, script *shell.Script) {
+	if script.SetsPipefail() && !script.TriesPipefail() && lacksPipefail(program) {
+		c.report(field, fmt.Sprintf("sets pipefail, which %q does not have here, so the script ends at once", program), "run it with bash")
+	}
+}
+
+// lacksPipefail asks the shell, since one name stands for several, and dash has it
+// in some releases.
+func lacksPipefail(program string) bool {
+	if strings.Contains(program, "/") && !path.IsAbs(program) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	refusal, refused := errors.AsType[*exec.ExitError](exec.CommandContext(ctx, program, "-c", "set -o pipefail").Run())
+	return refused && refusal.Exited()
+}
+
+func (c *checker) checkPipelines(field string, script *shell.Script) {
+	if slices.Contains(script.Options, "pipefail") {
+		return
+	}
+	for _, command := range script.Commands {
+		if command.SetsPipefail() {
+			return
+		}
+		if command.Piped && command.Program() != "echo" && command.Program() != "printf" {
+			what := "a command"
+			if command.Program() != "" {
+				what = fmt.Sprintf("%.40q", command.Program())
+			}
+			c.report(field, "pipes "+what+" without pipefail, so its failure would pass for success",
+				`start the script with "set -o pipefail", in a shell that has it, such as bash`)
+			return
+		}
+	}
+}
+
+// checkTemporaryFiles leaves alone a log: a file that is only appended to.
+func (c *checker) checkTemporaryFiles(field string, script *shell.Script) {
+	var written, arguments []string
+	for _, command := range script.Commands {
+		arguments = append(arguments, command.Words...)
+	}
+	for _, command := range script.Commands {
+		written = slices.Concat(written, command.Overwrites, outputsOf(command.Unwrap()))
+		written = append(written, slices.DeleteFunc(slices.Clone(command.Appends), func(file string) bool { return !slices.Contains(arguments, file) })...)
+	}
+	if i := slices.IndexFunc(written, func(file string) bool { return isTemporary(file) && !strings.Contains(file, shell.Unknown) }); i >= 0 {
+		c.report(field, fmt.Sprintf("writes %.80q, which renders at the same time would share, so one app could get another's manifests", written[i]),
+			"write it in the app's directory, which each request has to itself, or use mktemp")
+	}
+}
+
+// outputsOf returns the files that a command's arguments tell it to write.
+func outputsOf(command shell.Command) (files []string) {
+	switch words := command.Words; command.Program() {
+	case "cp", "mv":
+		return words[len(words)-1:]
+	case "tee":
+		if !slices.Contains(words, "-a") {
+			return words[1:]
+		}
+	}
+	for i, word := range command.Words {
+		flag, value, joined := strings.Cut(word, "=")
+		if !slices.Contains([]string{"-o", "-O", "--output", "--output-dir", "--output-file", "--outfile", "--untardir"}, flag) {
+			continue
+		}
+		if !joined && i+1 < len(command.Words) {
+			value = command.Words[i+1]
+		}
+		files = append(files, value)
+	}
+	return files
+}
+
+func isTemporary(file string) bool {
+	return slices.ContainsFunc([]string{"/tmp/", "/var/tmp/", "/dev/shm/"}, func(dir string) bool { return strings.HasPrefix(file, dir) })
+}

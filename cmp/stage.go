@@ -1,0 +1,58 @@
+package cmp
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"reflect"
+	"runtime"
+	"strings"
+)
+
+// A Stage changes the objects that the part before it in a [Pipe] gave. Like a
+// [Plugin], it runs concurrently for different requests.
+//
+// A stage may also have the Parameters method of a Plugin, and the methods
+//
+//	Describe() StageInfo
+//	Grants() Grants
+type Stage interface {
+	// Process owns in, which holds only the types that [Parse] gives. It may be empty.
+	Process(ctx context.Context, req *Request, in Manifests) (Manifests, error)
+}
+
+// StageFunc adapts a function to a [Stage], which takes the function's name.
+type StageFunc func(ctx context.Context, req *Request, in Manifests) (Manifests, error)
+
+var _ Stage = StageFunc(nil)
+
+// Process calls f.
+func (f StageFunc) Process(ctx context.Context, req *Request, in Manifests) (Manifests, error) {
+	return f(ctx, req, in)
+}
+
+// StageInfo is to a stage what a [Definition] is to a plugin. A stage gives it with
+// a Describe method.
+type StageInfo struct {
+	// Name is for errors and traces. Empty means the name of its type or function.
+	Name string
+	// GitCredentials and RawParameters hold for this stage alone.
+	GitCredentials, RawParameters bool
+	// Isolated isolates the whole pipe.
+	Isolated bool
+}
+
+func describe(stage Stage) (info StageInfo) {
+	if described, ok := stage.(interface{ Describe() StageInfo }); ok {
+		info = described.Describe()
+	}
+	if info.Name != "" {
+		return info
+	}
+	info.Name = strings.TrimPrefix(fmt.Sprintf("%T", stage), "*")
+	if f, ok := stage.(StageFunc); ok && f != nil {
+		_, info.Name, _ = strings.Cut(path.Base(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name()), ".")
+		info.Name = strings.TrimSuffix(info.Name, "-fm")
+	}
+	return info
+}

@@ -1,0 +1,99 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cmpkit/cmpkit/internal/proc"
+)
+
+// Probe finds what the kernel can enforce. It tries the filter, since a container's
+// own may forbid another.
+var Probe = sync.OnceValue(func() Kernel {
+	k := Kernel{Landlock: landlockVersion(), Marks: proc.CanMark()}
+	// A directory cannot be run, so the launcher gets as far as it can and stops.
+	_, k.Seccomp = errors.AsType[*fs.PathError](StartOffline(&exec.Cmd{Path: "/"}, (*exec.Cmd).Start))
+	return k
+})
+
+// Start starts a confined command. The launcher becomes the command, so
+// the process, its status and a failure to start are what they would have been.
+func (p Policy) Start(cmd *exec.Cmd, start Starter) error {
+	var filter []byte
+	if p.Kernel.Seccomp {
+		filter = p.filter()
+	} else if p.Offline {
+		return errNoFilter
+	}
+	if p.Kernel.Landlock == 0 {
+		return launch(cmd, nil, filter, start)
+	}
+	return launch(cmd, func() (int, error) {
+		config, rules := p.landlock()
+		descriptor, _, err := config.NewRulesetFD(rules...)
+		return descriptor, err
+	}, filter, start)
+}
+
+var errNoFilter = errors.New("it must run without sockets, which needs seccomp filters, on amd64 or arm64")
+
+// StartOffline starts a command that may do anything but open a socket.
+func StartOffline(cmd *exec.Cmd, start Starter) error {
+	filter := offlineFilter()
+	if filter == nil {
+		return errNoFilter
+	}
+	return launch(cmd, nil, filter, start)
+}
+
+// Enter confines this process, with all its threads, for good.
+func (p Policy) Enter() error {
+	if p.Kernel.Landlock > 0 {
+		config, rules := p.landlock()
+		if err := config.Restrict(rules...); err != nil {
+			return err
+		}
+	}
+	if !p.Kernel.Seccomp {
+		return nil
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	filter := p.filter()
+	program := unix.SockFprog{Len: uint16(len(filter) / unix.SizeofSockFilter), Filter: (*unix.SockFilter)(unsafe.Pointer(&filter[0]))}
+	thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
+	switch {
+	case errno != 0:
+		return os.NewSyscallError("seccomp", errno)
+	case thread != 0:
+		return fmt.Errorf("thread %d has a seccomp filter of its own", thread)
+	default:
+		return nil
+	}
+}
+
+// Hide keeps this user's other processes from this one's descriptors, memory and
+// environment. It also turns core dumps off. A program that it starts is not hidden.
+func Hide() error { return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)) }
+
+// Identify returns a text that changes when one of the paths comes to name another file.
+func Identify(paths []string) string {
+	var text []byte
+	for _, path := range paths {
+		var file unix.Stat_t
+		_ = unix.Stat(path, &file)
+		text = fmt.Append(text, file.Dev, ":", file.Ino, " ")
+	}
+	return string(text)
+}

@@ -1,0 +1,26 @@
+//go:build !linux
+
+package sandbox
+
+import "os/exec"
+
+// Probe finds nothing: only Linux can enforce a policy.
+func Probe() Kernel { return Kernel{} }
+
+// Start starts it as it is.
+func (Policy) Start(cmd *exec.Cmd, start Starter) error { return start(cmd) }
+
+// StartOffline starts it as it is.
+func StartOffline(cmd *exec.Cmd, start Starter) error { return start(cmd) }
+
+// StartShielded starts it as it is.
+func StartShielded(cmd *exec.Cmd, _ bool, start Starter) error { return start(cmd) }
+
+// Enter does nothing.
+func (Policy) Enter() error { return nil }
+
+// Hide does nothing.
+func Hide() error { return nil }
+
+// Identify has no rules to keep fresh.
+func Identify([]string) string { return "" }

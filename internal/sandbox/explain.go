@@ -1,0 +1,133 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const notice, canAllow = "the sandbox is on", "an operator can allow "
+
+// The kernel tells only the process what it has denied, so we go by that one's words.
+var (
+	deniedLine = regexp.MustCompile(`(?i)permission denied|operation not permitted|EACCES|EPERM`)
+	// A path starts a word, unlike the slashes of a URL or of a relative path.
+	absolutePath = regexp.MustCompile("(?:^|[\\s'\"`‘(=])(/[^\\s'\"`’:,()]+)")
+	writing      = regexp.MustCompile(`(?i)\b(creat|writ|mkdir|mktemp|mkstemp|touch|remov|renam|unlink|dial unix)`)
+	noConnection = regexp.MustCompile(`(?i)(socket|connect|dial|listen)\b.*(permission denied|EACCES)|` +
+		`(could not|couldn't|unable to|failed to) (resolve|connect)|failure in name resolution|EAI_AGAIN|bad address '`)
+	word = regexp.MustCompile(`\b[A-Z][A-Z0-9_]{2,}\b`)
+)
+
+// A Denial is a failure that the sandbox seems to have caused.
+type Denial struct {
+	error
+	advice string
+}
+
+func (d *Denial) Error() string {
+	return fmt.Sprintf("%v (%s: %s)", d.error, notice, d.advice)
+}
+
+func (d *Denial) Unwrap() error { return d.error }
+
+// An Explainer adds to the errors of one plugin's confined processes.
+type Explainer struct {
+	Plugin string
+	// Worker means that the process is one, whose grants its commands need not share.
+	Worker bool
+	// Own are directories in which a denial is not the sandbox's, and Shared those in
+	// which it is not to be lifted.
+	Own, Shared []string
+	// Network means that there is no more of it to grant.
+	Network bool
+	// Withheld names the sidecar's variables that the process did not get.
+	Withheld []string
+}
+
+// Denial returns err as a [*Denial] if it shows one, and otherwise as it is.
+func (e Explainer) Denial(err error) error {
+	if err == nil || strings.Contains(err.Error(), notice) {
+		return err
+	}
+	var advice []string
+	add := func(format string, args ...any) {
+		const most = 3
+		if text := fmt.Sprintf(format, args...); len(advice) < most && !slices.Contains(advice, text) {
+			advice = append(advice, text)
+		}
+	}
+	for line := range strings.Lines(err.Error()) {
+		if name := e.deniedPath(line); name != "" {
+			add("%s", e.adviceOn(name, writing.MatchString(line)))
+		} else if !e.Network && noConnection.MatchString(line) {
+			add(canAllow+"the network with %s, or a port with %s=PORT", e.flag("network"), e.flag("ports"))
+		}
+		for _, name := range word.FindAllString(line, -1) {
+			if slices.Contains(e.Withheld, name) && name != "HOME" && name != "TMPDIR" && name != "PWD" {
+				add(canAllow+"the variable with %s=%s", e.flag("variables"), name)
+			}
+		}
+	}
+	if advice == nil {
+		return err
+	}
+	return &Denial{err, strings.Join(advice, "; ")}
+}
+
+// Failure is Denial for a command that failed. A program can hide what it was denied,
+// so this always says that the sandbox is on.
+func (e Explainer) Failure(err error) error {
+	if err = e.Denial(err); err == nil || strings.Contains(err.Error(), notice) {
+		return err
+	}
+	return fmt.Errorf("%w (%s; if it is the cause, an operator can allow more with --sandbox-read, -write, -variables, -network or -ports)", err, notice)
+}
+
+// flag returns the narrowest flag that grants a thing, with the plugin's name.
+func (e Explainer) flag(thing string) string {
+	if e.Worker {
+		thing = "worker-" + thing
+	}
+	return "--sandbox-" + thing + " " + e.Plugin
+}
+
+func (e Explainer) adviceOn(name string, toWrite bool) string {
+	// Only what exists can be granted, and a file that is to be made does not.
+	existing := name
+	for _, err := os.Lstat(existing); errors.Is(err, fs.ErrNotExist) && existing != "/"; _, err = os.Lstat(existing) {
+		existing, toWrite = path.Dir(existing), true
+	}
+	switch {
+	case slices.ContainsFunc(e.Shared, func(dir string) bool { return Within(existing, dir) || Within(dir, existing) }):
+		return "all tenants share " + existing + ", so it cannot be granted; a command has $TMPDIR, $HOME and $XDG_CACHE_HOME of its own"
+	case strings.HasPrefix(name, "/proc/"):
+		return fmt.Sprintf(canAllow+"reading with %s=/proc, which shows all tenants' commands' arguments", e.flag("read"))
+	case toWrite:
+		return fmt.Sprintf(canAllow+"writing with %s=%s", e.flag("write"), existing)
+	default:
+		return fmt.Sprintf(canAllow+"reading with %s=%s", e.flag("read"), existing)
+	}
+}
+
+// deniedPath takes the line's last path, since the first is often the program's.
+func (e Explainer) deniedPath(line string) string {
+	found := absolutePath.FindAllStringSubmatch(line, -1)
+	if found == nil || !deniedLine.MatchString(line) {
+		return ""
+	}
+	name := path.Clean(found[len(found)-1][1])
+	// A shell names itself, and then a script of the repository that it may not run.
+	if strings.HasSuffix(name, "sh") && path.Base(path.Dir(name)) == "bin" && strings.Contains(line, name+": ") && strings.Contains(line, "./") {
+		return ""
+	}
+	if slices.ContainsFunc(e.Own, func(dir string) bool { return Within(name, dir) }) {
+		return ""
+	}
+	return name
+}

@@ -1,0 +1,74 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEnviron(t *testing.T) {
+	kept, withheld := Environ([]string{"PATH=/bin", "LC_ALL=C", "PATHS=1", "AWS_KEY=k", "AWS=1", "HTTPS_PROXY=u:p@h", "ONE=a=b"}, []string{"AWS_*", "ONE", ""})
+	assert.Equal(t, []string{"PATH=/bin", "LC_ALL=C", "AWS_KEY=k", "ONE=a=b"}, kept)
+	assert.Equal(t, []string{"PATHS", "AWS", "HTTPS_PROXY"}, withheld)
+}
+
+func TestSystemLeavesOutWhatHoldsAPrivatePath(t *testing.T) {
+	tools, home := t.TempDir(), t.TempDir()
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(home, link))
+	t.Setenv("PATH", strings.Join([]string{tools, home, link, ".", "", "/"}, string(os.PathListSeparator)))
+	paths := System(filepath.Join(home, "not", "yet"))
+	assert.Contains(t, paths, tools)
+	for _, path := range []string{home, link, ".", "", "/"} {
+		assert.NotContains(t, paths, path)
+	}
+}
+
+func TestMissing(t *testing.T) {
+	for abi, want := range []int{3, 3, 3, 2, 1, 1, 0, 0} {
+		assert.Len(t, Kernel{abi, true, true}.Missing(true), want, "version %d", abi)
+	}
+	assert.Equal(t, []string{"signalling other processes (that needs Landlock 6, from Linux 6.12)"}, Kernel{3, true, true}.Missing(false))
+	assert.Len(t, Kernel{Landlock: 10, Marks: true}.Missing(false), 2)
+	assert.Len(t, Kernel{Landlock: 10, Seccomp: true}.Missing(false), 1)
+}
+
+func TestExplain(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, fstest.MapFS{"keys/age.txt": {}, "work/mine/build.sh": {}, "work/theirs": {}}))
+	e := Explainer{Plugin: "p", Own: []string{dir + "/work/mine"}, Shared: []string{dir + "/work"}, Withheld: []string{"API_TOKEN", "HOME"}}
+	const network, reading, writing = "--sandbox-network p,", "--sandbox-read p=DIR/keys/age.txt)", "--sandbox-write p=DIR/keys)"
+	for message, want := range map[string]string{
+		"cat: DIR/keys/age.txt: Permission denied":                                reading,
+		"Error: EACCES: permission denied, open 'DIR/keys/age.txt'":               reading,
+		"fork/exec DIR/keys/age.txt: permission denied":                           reading,
+		"/usr/bin/sh: 0: cannot open DIR/keys/age.txt: Permission denied":         reading,
+		"sh: 1: cannot create DIR/keys/age.txt: Permission denied":                "--sandbox-write p=DIR/keys/age.txt)",
+		"mkdir: cannot create directory ‘DIR/keys/a/b’: Permission denied":        writing,
+		"bash: DIR/keys/new: Permission denied":                                   writing,
+		"bash: DIR/new: Permission denied":                                        "all tenants share DIR, so",
+		"cat: DIR/work/theirs: Permission denied":                                 "cannot be granted",
+		`Get "http://h/index.yaml": dial tcp [::1]:80: socket: permission denied`: network,
+		"fatal: unable to access 'https://h/r/': Could not resolve host: h":       network,
+		"curl: (7) Failed to connect to h port 80":                                network,
+		"sh: 1: API_TOKEN: parameter not set":                                     "--sandbox-variables p=API_TOKEN)",
+		"/bin/sh: 1: ./build.sh: Permission denied":                               "",
+		"sh: DIR/work/mine/build.sh: Permission denied":                           "",
+		"git@h: Permission denied (publickey).":                                   "",
+		"open /absent: no such file or directory in HOME":                         "",
+	} {
+		cause := errors.New(strings.ReplaceAll(message, "DIR", dir))
+		err := e.Failure(e.Failure(cause))
+		require.ErrorIs(t, err, cause)
+		assert.Equal(t, 1, strings.Count(err.Error(), "the sandbox is on"), message)
+		assert.Contains(t, err.Error(), strings.ReplaceAll(want, "DIR", dir))
+		_, denied := errors.AsType[*Denial](err)
+		assert.Equal(t, want != "", denied, message)
+	}
+}

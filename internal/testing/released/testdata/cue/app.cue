@@ -1,0 +1,5 @@
+package app
+
+import "example.test/lib"
+
+object: lib.object

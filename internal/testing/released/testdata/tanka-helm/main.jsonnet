@@ -1,0 +1,1 @@
+std.native('helmTemplate')('a', './chart', { calledFrom: std.thisFile })

@@ -1,0 +1,1 @@
+std.native('kustomizeBuild')('./base', { calledFrom: std.thisFile })

@@ -1,0 +1,97 @@
+package rig
+
+import (
+	"crypto/rand"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/cmpkit/cmpkit/internal/proc"
+)
+
+// A Container is a memory cgroup below the test's own.
+type Container struct {
+	t           T
+	dir, events string
+	// cpu is dir itself, except in version 1.
+	cpu string
+}
+
+var cpuGroup = regexp.MustCompile(`:cpu(?:,cpuacct)?:(.*)`)
+
+// NewContainer makes one with a limit in bytes. It needs root.
+func NewContainer(t T, limit int64) *Container {
+	t.Helper()
+	groups, _ := os.ReadFile("/proc/self/cgroup")
+	c, name := &Container{t: t, events: "memory.events"}, "cmpkit-test-"+rand.Text()[:8]
+	limitFile := "memory.max"
+	if _, own, v1 := strings.Cut(string(groups), ":memory:"); v1 {
+		own, _, _ = strings.Cut(own, "\n")
+		c.dir, c.events, limitFile = filepath.Join("/sys/fs/cgroup/memory", own, name), "memory.oom_control", "memory.limit_in_bytes"
+	} else {
+		// In version 2, a group that has processes can have no children with limits.
+		_, own, _ := strings.Cut(string(groups), "0::")
+		c.dir = filepath.Join("/sys/fs/cgroup", filepath.Dir(strings.TrimSpace(own)), name)
+	}
+	err := os.Mkdir(c.dir, 0o755)
+	if err == nil {
+		t.Cleanup(c.remove)
+		err = os.WriteFile(filepath.Join(c.dir, limitFile), []byte(strconv.FormatInt(limit, 10)), 0)
+	}
+	if err != nil {
+		Missing(t, "root, with a memory cgroup to subdivide ("+err.Error()+")")
+	}
+	_ = os.WriteFile(filepath.Join(c.dir, "memory.swap.max"), []byte("0"), 0)
+	_ = os.WriteFile(filepath.Join(c.dir, "memory.swappiness"), []byte("0"), 0)
+
+	// As in a pod, its processes share the CPU as one group. With none, the kernel groups
+	// them by session, and ignores the niceness of a worker.
+	c.cpu = c.dir
+	if own := cpuGroup.FindSubmatch(groups); own != nil {
+		if dir := filepath.Join("/sys/fs/cgroup/cpu", string(own[1]), name); os.Mkdir(dir, 0o755) == nil {
+			c.cpu = dir
+		}
+	}
+	return c
+}
+
+// Sidecar is SidecarCommand in the container, as UID 999.
+func (c *Container) Sidecar(binary, socketDir string, args ...string) *exec.Cmd {
+	c.t.Helper()
+	const script = `echo $$ >"$0/cgroup.procs" && echo $$ >"$1/cgroup.procs" && shift && exec "$@"`
+	work := Dir(c.t)
+	for _, dir := range []string{work, socketDir} {
+		Must(c.t, os.Chmod(dir, 0o777))
+	}
+	as999 := []string{"-c", script, c.dir, c.cpu, Program(c.t, "setpriv"), "--reuid=999", "--regid=999", "--clear-groups", binary}
+	cmd := Command("sh", []string{"ARGOCD_PLUGINSOCKFILEPATH=" + socketDir, "ARGOCD_CMP_WORKDIR=" + work, "HOME=" + work}, append(as999, args...)...)
+	cmd.Dir = "/"
+	return cmd
+}
+
+// Kills counts the processes that the kernel has killed for lack of memory.
+func (c *Container) Kills() int {
+	text, _ := os.ReadFile(filepath.Join(c.dir, c.events))
+	_, count, _ := strings.Cut(string(text), "oom_kill ")
+	count, _, _ = strings.Cut(count, "\n")
+	kills, err := strconv.Atoi(count)
+	Must(c.t, err)
+	return kills
+}
+
+// remove ends what is still in the group, all of which the test started.
+func (c *Container) remove() {
+	Await(c.t, "the cgroup to be empty", func() bool {
+		listed, _ := os.ReadFile(filepath.Join(c.dir, "cgroup.procs"))
+		for text := range strings.FieldsSeq(string(listed)) {
+			if pid, _ := strconv.Atoi(text); pid > 0 {
+				(proc.Process{PID: pid}).Kill()
+			}
+		}
+		// RemoveAll is content with a group that has gone.
+		return os.RemoveAll(c.cpu) == nil && os.RemoveAll(c.dir) == nil
+	})
+}

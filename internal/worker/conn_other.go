@@ -1,0 +1,19 @@
+//go:build !unix
+
+package worker
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+)
+
+// Supported is false without descriptor passing.
+const Supported = false
+
+func newSession() *syscall.SysProcAttr               { return nil }
+func newConn() (*net.UnixConn, *os.File, error)      { return nil, nil, errors.ErrUnsupported }
+func inheritedConn() (*net.UnixConn, error)          { return nil, errors.ErrUnsupported }
+func sendFiles(*net.UnixConn, []*os.File) error      { return errors.ErrUnsupported }
+func receiveFiles(*net.UnixConn) ([]*os.File, error) { return nil, errors.ErrUnsupported }

@@ -1,0 +1,47 @@
+package stream_test
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cmpkit/cmpkit/internal/proc"
+	"github.com/cmpkit/cmpkit/internal/share"
+)
+
+func TestADamagedDescriptionClosesItsFiles(t *testing.T) {
+	file, err := os.Open(os.DevNull)
+	require.NoError(t, err)
+	_, err = share.Attach([]byte{1}, []*os.File{file})
+	require.ErrorContains(t, err, "incomplete")
+	assert.ErrorIs(t, file.Close(), os.ErrClosed)
+}
+
+func TestWritingAProgramNeitherBlocksForksNorLeavesItBusy(t *testing.T) {
+	root, err := os.OpenRoot(t.TempDir())
+	require.NoError(t, err)
+	defer root.Close()
+	var writers sync.WaitGroup
+	for i := range 8 {
+		writers.Go(func() {
+			for turn := range 10 {
+				name := strconv.Itoa(10*i + turn)
+				assert.NoError(t, proc.WriteFile(root, name, 0o755, func(to io.Writer) error {
+					if _, err := io.WriteString(to, "#!/bin/sh\n"); err != nil {
+						return err
+					}
+					return exec.Command("true").Run()
+				}))
+				assert.NoError(t, exec.Command(filepath.Join(root.Name(), name)).Run())
+			}
+		})
+	}
+	writers.Wait()
+}
