@@ -1,0 +1,11 @@
+// Command helm-kustomize-plugin is an Argo CD sidecar that renders charts,
+// kustomizations and plain manifests.
+package main
+
+import (
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/telemetry"
+	"github.com/cmpkit/cmpkit/stages/helmkustomize"
+)
+
+func main() { cmp.Main(helmkustomize.Definition(), telemetry.Extension()) }

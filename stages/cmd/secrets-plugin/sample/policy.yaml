@@ -1,0 +1,7 @@
+projects:
+  shop:
+    sops:
+      ageKeyFile: age-key.txt
+    vault:
+      paths:
+        - secret/data/shop

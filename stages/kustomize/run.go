@@ -1,0 +1,66 @@
+package kustomize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/provider"
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
+)
+
+// resources parses objects as Kustomize does.
+var resources = provider.NewDefaultDepProvider().GetResourceFactory()
+
+// running lets one build run at a time, since Kustomize keeps its OpenAPI schema in
+// a global variable. It is a channel so that a wait can end with the request.
+var running = make(chan struct{}, 1)
+
+// exclusively does work that reads the schema. ownSchema means that it may change it.
+func exclusively(ctx context.Context, ownSchema bool, work func() error) (err error) {
+	select {
+	case running <- struct{}{}:
+		defer func() { <-running }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// The built-in schema is slow to load, so it stays until a build brings another.
+	if ownSchema {
+		resetSchema()
+		defer resetSchema()
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			resetSchema()
+			err = fmt.Errorf("kustomize gave up: %v", cause)
+		}
+	}()
+	return work()
+}
+
+// run builds a prepared directory.
+func (b *build) run(ctx context.Context, dir place) (built []*resource.Resource, _ error) {
+	options := krusty.MakeDefaultOptions()
+	// The command sorts, where the library by default does not.
+	options.Reorder = krusty.ReorderOptionUnspecified
+	if b.settings.LoadRestrictor == types.LoadRestrictionsNone.String() {
+		options.LoadRestrictions = types.LoadRestrictionsNone
+	}
+	if b.merges && !b.ownSchema {
+		if err := loadSchema(ctx, b.req); err != nil {
+			logr.FromContextOrDiscard(ctx).Info("Kubernetes' schema is not cached, so patches are slower", "cause", err.Error())
+		}
+	}
+	err := exclusively(ctx, b.ownSchema, func() error {
+		result, err := krusty.MakeKustomizer(options).Run(&b.mounts, dir.abs())
+		if err != nil {
+			return errors.New(b.unmount(err.Error()))
+		}
+		built = result.Resources()
+		return ctx.Err()
+	})
+	return built, err
+}

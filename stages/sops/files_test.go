@@ -1,0 +1,205 @@
+package sops_test
+
+import (
+	"context"
+	"io/fs"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/cmptest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
+	"github.com/cmpkit/cmpkit/params"
+	"github.com/cmpkit/cmpkit/stages/internal/secrettest"
+	"github.com/cmpkit/cmpkit/stages/sops"
+)
+
+func TestManifests(t *testing.T) {
+	key, stranger := sidecarKey(t), secrettest.NewAgeKey(t)
+	whole, foreign := key.Encrypt(t, "s.yaml", secret), stranger.Encrypt(t, "s.yaml", secret)
+	inJSON := key.Encrypt(t, "s.json", `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"password": "hunter22"}}`)
+	partly := key.Encrypt(t, "s.yaml", secret, "--encrypted-regex", "^stringData$")
+	windows := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
+	linked := app("shared/s.yaml", whole)
+	linked.Repo.(fstest.MapFS)["app/s.yaml"] = rig.Link("../shared/s.yaml")
+	for name, source := range map[string]cmp.Source{
+		"whole":           app("app/s.yaml", whole),
+		"partly":          app("app/s.yaml", partly),
+		"JSON":            app("app/s.json", inJSON),
+		"YAML of Windows": app("app/s.yaml", windows(whole)),
+		"JSON of Windows": app("app/s.json", windows(inJSON)),
+		"through a link":  linked,
+		"among unused files": with(app("app/s.yaml", whole, "other/s.yaml", foreign, "app/below/s.yaml", foreign, "app/prod.yaml", foreign,
+			"app/values.yaml", stranger.Encrypt(t, "v.yaml", "a: b")), params.Value{Name: "exclude", String: new("prod*")}),
+		"below": with(app("app/below/s.yaml", whole), params.Value{Name: "recurse", String: new("true")}),
+	} {
+		assert.Equal(t, parse(t, secret), tester(t).Render(source), name)
+	}
+	two := secret + "---\n" + strings.Replace(secret, "db", "cache", 1)
+	assert.Equal(t, parse(t, two), tester(t).Render(app("app/s.yaml", key.Encrypt(t, "s.yaml", two))))
+	tester(t).Conform(app("app/s.yaml", whole))
+
+	err := tester(t).RenderError(app("app/s.yaml", foreign))
+	assert.ErrorContains(t, err, "decrypting app/s.yaml: no key opens it")
+	assert.ErrorContains(t, err, "age "+stranger.Recipient)
+
+	for name, text := range map[string]string{
+		"a plain value": strings.Replace(partly, "name: db", "name: other", 1),
+		"a key":         strings.Replace(partly, "password:", "token:", 1),
+		"a removal":     regexp.MustCompile(`(?m)^ +password:.*\n`).ReplaceAllString(partly, ""),
+		"an addition":   strings.Replace(partly, "stringData:\n", "stringData:\n    more: plain\n", 1),
+		"the MAC":       regexp.MustCompile(`mac: .*`).ReplaceAllString(partly, `mac: ""`),
+	} {
+		assert.ErrorContains(t, tester(t).RenderError(app("app/s.yaml", text)), "decrypting app/s.yaml: it was changed after sops encrypted it", name)
+	}
+}
+
+func TestCiphertextIsNeverRendered(t *testing.T) {
+	file := sidecarKey(t).Encrypt(t, "s.yaml", secret, "--encrypted-regex", "^stringData$")
+	cut, _, _ := strings.Cut(file, "sops:")
+	template := func(expression string) cmp.Source {
+		return app("app/Chart.yaml", chart, "app/file", file, "app/templates/s.yaml", "kind: Secret\napiVersion: v1\nmetadata: {name: db}\ndata:\n  password: {{ "+expression+" | quote }}")
+	}
+	for name, source := range map[string]cmp.Source{
+		"without metadata": app("app/s.yaml", cut),
+		"from .Files":      template(`.Files.Get "file"`),
+		"in base64":        template(`.Files.Get "file" | b64enc`),
+		"shifted":          template(`.Files.Get "file" | print "a" | b64enc`),
+		"shifted twice":    template(`.Files.Get "file" | print "ab" | b64enc`),
+		"in a parameter":   with(template(".Values.stringData.password"), params.Value{Name: "values", String: &file}),
+	} {
+		assert.Regexp(t, `Secret db has sops ciphertext in \w+\.password`, tester(t).RenderError(source), name)
+	}
+	mention := strings.Replace(secret, "hunter22", "'like ENC[AES256_GCM,data:...]'", 1)
+	assert.Equal(t, parse(t, mention), tester(t).Render(app("app/s.yaml", mention)))
+}
+
+func TestHelm(t *testing.T) {
+	key, stranger := sidecarKey(t), secrettest.NewAgeKey(t)
+	foreign := stranger.Encrypt(t, "s.yaml", secret)
+	files := []string{
+		"app/Chart.yaml", chart,
+		"app/templates/s.yaml", strings.Replace(secret, "hunter22", "{{ .Values.password }}", 1),
+		"app/secrets-test.yaml", key.Encrypt(t, "v.yaml", "password: hunter22"),
+		"app/secrets-prod.yaml", foreign, "app/templates/old.yaml", foreign, "app/.helmignore", "templates/old.yaml",
+		"app/password.txt", key.Encrypt(t, "p.txt", "hunter22"),
+		"env/a.yaml.enc", key.Encrypt(t, "a.yaml", "password: hunter22"),
+		"env/whole.enc", key.Encrypt(t, "whole.enc", "other: 1\npassword: hunter22\n"),
+	}
+	valueFiles := func(entries ...string) params.Value { return params.Value{Name: "value-files", Array: entries} }
+	for _, value := range []params.Value{
+		valueFiles("secrets-test.yaml"), valueFiles("secrets://secrets-test.yaml", "secrets://?none.yaml"), valueFiles("secrets://sops!secrets-$ARGOCD_APP_NAME.yaml"),
+		valueFiles("/env/*.yaml.enc"), valueFiles("secrets://../env/whole.enc"), valueFiles("secrets+age-import:///no/such/key?secrets-test.yaml"),
+		{Name: "set-file", Map: map[string]string{"password": "secrets://password.txt"}},
+	} {
+		assert.Equal(t, parse(t, secret), tester(t).Render(with(app(files...), value)), value)
+	}
+	assert.Equal(t, parse(t, secret), tester(t).Render(app(append(files, "app/values.yaml", files[5])...)))
+	assert.Equal(t, parse(t, secret), tester(t).Render(app("app/Chart.yaml", chart, "app/templates/s.yaml", key.Encrypt(t, "s.yaml", secret))))
+
+	for entry, want := range map[string]string{
+		"secrets-prod.yaml":   "decrypting app/secrets-prod.yaml",
+		"secrets://none.yaml": "app/none.yaml",
+		"secrets://../../x":   "outside the repository",
+		"secrets://?../../x":  "outside the repository",
+		"secrets://?$other/x": "in another source",
+		"secrets://vals!x":    "supported only for a sops file",
+		"secrets+literal://x": "supported only for a sops file",
+		// An Application cannot bring a key of its own choosing.
+		"secrets+age-import://" + stranger.File + "?secrets-prod.yaml": "no key opens it",
+	} {
+		assert.ErrorContains(t, tester(t).RenderError(with(app(files...), valueFiles(entry))), want)
+	}
+
+	for _, extra := range [][]string{
+		{"app/values.schema.json", `{"properties": {"password": {"pattern": "^x"}}}`},
+		{"app/templates/fail.yaml", "{{ fail .Values.password }}"},
+		{"app/templates/fail.yaml", "{{ .Values.password | b64enc | fail }}"},
+	} {
+		for _, file := range []string{"secrets-test.yaml", "/env/whole.enc"} {
+			err := tester(t).RenderError(with(app(append(files, extra...)...), valueFiles(file)))
+			assert.ErrorContains(t, err, "***")
+			assert.NotRegexp(t, "hunter22|"+encode("hunter22")[:10], err.Error())
+		}
+	}
+}
+
+func TestAGlobInADirectoryWithBrackets(t *testing.T) {
+	source := app("[eu]/Chart.yaml", chart, "[eu]/templates/s.yaml", strings.Replace(secret, "hunter22", "{{ .Values.password }}", 1),
+		"[eu]/secrets/a.yaml", sidecarKey(t).Encrypt(t, "a.yaml", "password: hunter22"))
+	source.App.Path = "[eu]"
+	assert.Equal(t, parse(t, secret), tester(t).Render(with(source, params.Array("value-files", "secrets://?secrets/*.yaml"))))
+}
+
+func TestAnErrorQuotesNoOtherFormOfAValue(t *testing.T) {
+	key := sidecarKey(t)
+	pin, values := key.Encrypt(t, "v.yaml", "pin: 48291736"), "app/values.yaml"
+	holding := func(password string) string {
+		return key.Encrypt(t, "s.yaml", strings.Replace(secret, "hunter22", password, 1))
+	}
+	for name, files := range map[string][]string{
+		"a number in a template": {values, pin, "app/templates/a.yaml", `{{ printf "%v" .Values.pin | fail }}`},
+		"a number in a schema":   {values, pin, "app/values.schema.json", `{"properties": {"pin": {"maximum": 9999}}}`},
+		"a function":             {"app/templates/s.yaml", holding("k9{{Zq7rT}}w")},
+		"a variable":             {"app/templates/s.yaml", holding("k9${Zq7rT}w")},
+	} {
+		err := tester(t).RenderError(with(app(append(files, "app/Chart.yaml", chart)...), params.String("substitute-variables", "true")))
+		assert.ErrorContains(t, err, "***", name)
+		assert.NotRegexp(t, `829|Zq7rT`, err.Error(), name)
+	}
+	err := tester(t).RenderError(app("app/Chart.yaml", chart, "app/templates/a.yaml", `{{ fail "an ordinary name" }}`,
+		values, key.Encrypt(t, "v.yaml", `alert: "{{ .Labels.name }} is not ordinary"`)))
+	assert.ErrorContains(t, err, "an ordinary name")
+}
+
+func TestKustomize(t *testing.T) {
+	key := sidecarKey(t)
+	source := app(
+		"app/kustomization.yaml", `
+resources: [../base]
+patches: [{path: patch.yaml}]
+generatorOptions: {disableNameSuffixHash: true}
+secretGenerator: [{name: made, envs: [a.env], files: [pem=key.bin, a.ini]}]
+transformers: [labels.yaml]`,
+		"app/patch.yaml", key.Encrypt(t, "p.yaml", strings.Replace(secret, "password: hunter22", "user: alice", 1)),
+		"app/a.env", strings.ReplaceAll(key.Encrypt(t, "a.env", "TOKEN=abc123\n"), "\n", "\r\n"),
+		"app/a.ini", key.Encrypt(t, "a.ini", "[a]\nb = c\n"),
+		"app/key.bin", key.Encrypt(t, "key.bin", "\xff\x00binary"),
+		"app/labels.yaml", "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: l}, path: more.yaml}",
+		"app/more.yaml", key.Encrypt(t, "p.yaml", strings.Replace(secret, "password: hunter22", "host: postgres", 1)),
+		"app/unused.yaml", secrettest.NewAgeKey(t).Encrypt(t, "s.yaml", secret),
+		"base/kustomization.yaml", "resources: [s.yaml]",
+		"base/s.yaml", key.Encrypt(t, "s.yaml", secret),
+		"extra/kustomization.yaml", "{kind: Component, patchesStrategicMerge: [p.yaml]}",
+		"extra/p.yaml", key.Encrypt(t, "p.yaml", strings.Replace(secret, "password: hunter22", "role: admin", 1)),
+	)
+	assert.Equal(t, parse(t, secret+"  user: alice\n  host: postgres\n  role: admin\n---\n"+
+		"{apiVersion: v1, kind: Secret, metadata: {name: made}, type: Opaque, data: {TOKEN: "+encode("abc123")+", pem: "+encode("\xff\x00binary")+", a.ini: "+encode("[a]\nb = c\n")+"}}"),
+		tester(t).Render(with(source, params.Value{Name: "components", Array: []string{"../extra"}})))
+}
+
+// A spy asks for the app on disk, then reads it from memory.
+type spy struct {
+	cmp.Base
+	dir error
+}
+
+func (s *spy) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
+	_, s.dir = req.Dir(ctx)
+	text, err := fs.ReadFile(req.Files(), "s.yaml")
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Parse("s.yaml", text)
+}
+
+func TestPlaintextCannotReachTheDisk(t *testing.T) {
+	plugin := new(spy)
+	got := cmptest.New(t, sops.Wrap(cmp.Definition{Name: "spy", Plugin: plugin})).Render(app("app/s.yaml", sidecarKey(t).Encrypt(t, "s.yaml", secret)))
+	assert.Equal(t, parse(t, secret), got)
+	assert.ErrorContains(t, plugin.dir, "app/s.yaml")
+}

@@ -1,0 +1,18 @@
+// Package vault fills placeholders in rendered objects with values from HashiCorp
+// Vault. Manifests written for argocd-vault-plugin work as they are.
+//
+//	func main() {
+//		plugin := cmp.Definition{Name: "platform", Plugin: helm.Plugin{}, Isolated: true, Sandbox: cmp.SandboxBestEffort}
+//		cmp.Main(cmp.Pipe(plugin, vault.Stage{}), vault.CheckPolicy())
+//	}
+//
+// A placeholder is <path:secret/data/shop#password>, or <password> in an object with
+// the annotation avp.kubernetes.io/path.
+//
+// The address and the login come from the sidecar's VAULT_* and AVP_* variables,
+// never from an Application. The file that CMPKIT_SECRETS_POLICY_FILE names keeps each
+// project to its own paths; without it, any app can read any secret. Only the
+// sandbox keeps the sidecar's variables from a plugin's commands.
+//
+// Argo CD keeps what is rendered, unencrypted, in Redis. See docs/secrets.md.
+package vault
