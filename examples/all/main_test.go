@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,7 +22,7 @@ import (
 	"github.com/cmpkit/cmpkit/examples/envsubst"
 	"github.com/cmpkit/cmpkit/examples/tanka"
 	yqoverlay "github.com/cmpkit/cmpkit/examples/yq-overlay"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 var examples = []cmp.Definition{envsubst.Definition(), yqoverlay.Definition(), tanka.Definition(), cue.Definition()}
@@ -95,6 +96,22 @@ func TestAll(t *testing.T) {
 	config := rig.ConfigDir(t, "{kind: ConfigManagementPlugin, metadata: {name: shell}, spec: {discover: {fileName: shell.txt}, generate: {command: [cat, shell.txt]}}}")
 	cmd := rig.SidecarCommand(t, binary, argo.SocketDir, "--config-dir-path", config, "--worker-memory=256MiB")
 	sidecar := rig.StartSidecar(t, cmd, argo.SocketDir, append(socketsOf(examples...), "shell")...)
+
+	t.Run("in the sandbox they need no grants", func(t *testing.T) {
+		dir := rig.Dir(t)
+		confined := rig.StartSidecar(t, rig.SidecarCommand(t, binary, dir, "--config-dir-path", config, "--sandbox-best-effort"), dir, socketsOf(examples...)...)
+		for tenant := range 20 {
+			example := examples[tenant%len(examples)]
+			app := cmp.App{Name: "demo", Namespace: "demo-ns", Project: strconv.Itoa(tenant), Path: example.Name, Revision: repo.Revision}
+			_, err := rig.Dial(t, dir, example.ID()).Generate(t.Context(), rig.Pack(t, cmp.Source{Repo: os.DirFS(repo.Dir), App: app}))
+			require.NoError(t, err)
+		}
+		pid := confined.Process.Pid
+		t.Logf("at once: %d workers, %d MiB", len(rig.Children(pid)), rig.Memory(pid)>>20)
+		rig.Await(t, "all workers but the spare to end", func() bool { return len(rig.Children(pid)) == 1 })
+		t.Logf("idle: %d MiB", rig.Memory(pid)>>20)
+		assert.Less(t, rig.Memory(pid), int64(80<<20))
+	})
 
 	t.Run("each app goes to its own plugin", func(t *testing.T) {
 		for _, example := range examples {

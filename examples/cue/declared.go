@@ -18,23 +18,29 @@ type declaredTags struct {
 	switches map[string]bool
 }
 
-func findDeclaredTags(instance *build.Instance) declaredTags {
+func findDeclaredTags(instances []*build.Instance) declaredTags {
 	declared := declaredTags{values: map[string]bool{}, switches: map[string]bool{}}
+	for _, instance := range instances {
+		declared.add(instance)
+	}
+	return declared
+}
+
+func (d declaredTags) add(instance *build.Instance) {
 	for _, file := range excludedFiles(instance) {
-		declared.addValues(file, false)
+		d.addValues(file, false)
 	}
 	for _, file := range instance.Files {
-		declared.addValues(file, true)
+		d.addValues(file, true)
 	}
 	// @if also works in the packages that this one imports from its own module.
 	for _, pkg := range append(instance.Dependencies(), instance) {
-		if pkg.Module == instance.Module {
+		if pkg.Module == instance.Module || instance.Module == "" {
 			for _, file := range slices.Concat(pkg.Files, excludedFiles(pkg)) {
-				declared.addSwitches(file)
+				d.addSwitches(file)
 			}
 		}
 	}
-	return declared
 }
 
 func (d declaredTags) addValues(file *ast.File, built bool) {
@@ -42,7 +48,8 @@ func (d declaredTags) addValues(file *ast.File, built bool) {
 		if attribute, ok := node.(*ast.Attribute); ok && attribute.Name() == "tag" {
 			_, body := attribute.Split()
 			name, _, _ := strings.Cut(body, ",")
-			d.values[strings.Trim(name, "\" \t\r\n")] = built
+			name = strings.Trim(name, "\" \t\r\n")
+			d.values[name] = d.values[name] || built
 		}
 	})
 }

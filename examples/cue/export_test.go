@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 // export runs the real cue export in the app's directory. It returns what that
@@ -68,7 +68,13 @@ func requireSameAsExport(t *testing.T, a app, count int, args ...string) {
 	output, err := export(t, a, args...)
 	require.NoError(t, err, output)
 	// As text, since Argo CD does not tell 1.0 from 1.
-	wantText, err := objectsIn(t, []byte(output)).YAML()
+	var want cmp.Manifests
+	for values := json.NewDecoder(strings.NewReader(output)); values.More(); {
+		var value json.RawMessage
+		require.NoError(t, values.Decode(&value))
+		want = append(want, objectsIn(t, value)...)
+	}
+	wantText, err := want.YAML()
 	require.NoError(t, err)
 	gotText, err := got.YAML()
 	require.NoError(t, err)
@@ -159,8 +165,30 @@ built: strings.ToUpper("a"), document: yaml.Marshal({a: [1, "2"]})`)}}},
 		"package by name":      {app{files: twoPackages, pkg: "b"}, []string{".:b"}, 1},
 		"package by qualifier": {app{files: twoPackages, pkg: ":a"}, []string{".:a"}, 1},
 		"no package clause":    {app{files: twoPackages, pkg: "_"}, []string{"plain.cue"}, 1},
-		"package below":        {app{files: twoPackages, pkg: "./envs/prod:other"}, []string{"./envs/prod:other"}, 1},
-		"package above":        {app{files: twoPackages, path: "envs", pkg: "..:a"}, []string{"..:a"}, 1},
+		"files":                {app{files: twoPackages, pkg: "envs/prod/p.cue"}, []string{"envs/prod/p.cue"}, 1},
+		"files with tags and imports": {
+			app{files: tagged, pkg: "a.cue ./extra.cue", tags: tags{"count": "3", "extra": "true", "debug": "true"}},
+			[]string{"a.cue", "./extra.cue", "-t", "count=3", "-t", "extra", "-t", "debug", "-t", "debug=true"}, 1,
+		},
+		"no package clause, with imports": {app{path: "site", pkg: "_", tags: tags{"count": "3", "prod": "true"}, files: files{
+			"cue.mod/module.cue":                moduleFile,
+			"cue.mod/pkg/k8s.example/api/a.cue": "package api\nx: 1",
+			"lib/a.cue":                         "package lib\nx: 2",
+			"site/dev.cue":                      "@if(!prod)\n\nobject: data: dev: true",
+			"site/a.cue":                        "import (\"k8s.example/api\"\n\"example.com/app/lib\")\n" + configMap("a: api.x, b: lib.x, c: int @tag(count,type=int)"),
+		}}, []string{"a.cue", "-t", "count=3"}, 1},
+		"packages below": {app{pkg: "./apps/...", tags: tags{"tier": "gold"}, files: files{
+			"cue.mod/module.cue": moduleFile,
+			"base.cue":           "package a\n#Name: string",
+			"apps/a/a.cue":       "package a\n" + configMap(`name: #Name & "a"`),
+			"apps/b/deep/b.cue":  "package b\nimport \"example.com/app/lib\"\n" + configMap("tier: string @tag(tier), x: lib.x"),
+			"apps/_draft/a.cue":  "package a\n" + configMap("draft: true"),
+			"apps/plain/a.cue":   configMap("plain: true"),
+			"lib/a.cue":          "package lib\nx: 2",
+		}}, []string{"./apps/...", "-t", "tier=gold"}, 2},
+		"packages below, by name": {app{files: twoPackages, pkg: "./...:prod"}, []string{"./...:prod"}, 1},
+		"package below":           {app{files: twoPackages, pkg: "./envs/prod:other"}, []string{"./envs/prod:other"}, 1},
+		"package above":           {app{files: twoPackages, path: "envs", pkg: "..:a"}, []string{"..:a"}, 1},
 		"expression": {
 			app{expression: "list.Concat([[_hidden], [for o in objects {o}]])", files: files{"a.cue": `package a
 incomplete: string

@@ -1,34 +1,58 @@
 package cue
 
 import (
+	stdcmp "cmp"
+	"crypto/sha256"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"slices"
 
 	"cuelang.org/go/cue"
 	cueerrors "cuelang.org/go/cue/errors"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/objects"
 )
 
-var errNoObjects = errors.New("found no Kubernetes object (a struct with apiVersion and kind) in the value")
+// mostClashes bounds the warnings about one render's objects.
+const mostClashes = 10
 
-// collectObjects returns the Kubernetes objects in a concrete value, in the
-// order of cue export.
-func collectObjects(value cue.Value) (cmp.Manifests, error) {
-	var c collector
-	if err := c.visit(value); err != nil {
-		return nil, err
-	}
-	// A value that is merely empty is for Definition.AllowEmpty to judge.
-	if len(c.manifests) == 0 && c.sawOtherData {
-		return nil, errNoObjects
-	}
-	return c.manifests, nil
-}
-
+// A collector gathers the Kubernetes objects of concrete values, in the order of
+// cue export. One that it meets again counts once.
 type collector struct {
 	manifests    cmp.Manifests
 	sawOtherData bool
+	// clashes describe the objects that differ but have one identity.
+	clashes []string
+	// source is put before each path in them.
+	source string
+
+	namespace string // of objects that name none
+	contents  map[[sha256.Size]byte]bool
+	paths     map[objects.ID]string
+}
+
+func newCollector(namespace string) *collector {
+	return &collector{namespace: namespace, contents: map[[sha256.Size]byte]bool{}, paths: map[objects.ID]string{}}
+}
+
+// visitExpression also takes YAML or JSON text, as cue export --out text prints it.
+func (c *collector) visitExpression(value cue.Value) error {
+	value, _ = value.Default()
+	text, err := value.Bytes()
+	if err != nil {
+		return c.visit(value)
+	}
+	manifests, err := cmp.Parse("the expression's text", text)
+	if err != nil {
+		return err
+	}
+	for i, object := range manifests {
+		if err := c.keep(object, fmt.Sprint("object ", i+1, " of the text")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *collector) visit(value cue.Value) error {
@@ -42,7 +66,7 @@ func (c *collector) visit(value cue.Value) error {
 		return c.visitEach(&items)
 	case cue.StructKind:
 		hasVersion, hasKind := hasText(value, "apiVersion"), hasText(value, "kind")
-		if hasVersion && hasKind {
+		if hasVersion && hasKind && !isReference(value) {
 			return c.add(value)
 		}
 		// Skipping an object that lacks one of the two would delete it from the cluster.
@@ -78,8 +102,47 @@ func (c *collector) add(object cue.Value) error {
 	if err != nil {
 		return cueerrors.Wrapf(err, object.Pos(), "%s", describe(object))
 	}
-	c.manifests = append(c.manifests, manifests...)
+	for i, manifest := range manifests {
+		where := describe(object)
+		if len(manifests) > 1 {
+			where = fmt.Sprintf("item %d of %s", i+1, where)
+		}
+		if err := c.keep(manifest, where); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+func (c *collector) keep(object cmp.Object, where string) error {
+	// CUE's own JSON has the fields in the order that they were written.
+	sorted, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(sorted)
+	if c.contents[sum] {
+		return nil
+	}
+	c.contents[sum], c.manifests = true, append(c.manifests, object)
+
+	id := objects.Identify(object)
+	applied := id
+	applied.Namespace = stdcmp.Or(id.Namespace, c.namespace)
+	if first, taken := c.paths[applied]; !taken {
+		c.paths[applied] = c.source + where
+	} else if id.Name != "" && len(c.clashes) < mostClashes {
+		c.clashes = append(c.clashes, fmt.Sprintf("%s and %s differ, but are both %s; Argo CD applies only one", first, c.source+where, id))
+	}
+	return nil
+}
+
+// isReference tells the likes of a scaleTargetRef from an object. One with a spec or
+// data has more likely lost its metadata, and to skip it would delete it.
+func isReference(value cue.Value) bool {
+	has := func(name string) bool { return field(value, name).Exists() }
+	selects := hasText(value, "name") || slices.ContainsFunc([]string{"labelSelector", "selector", "matchLabels"}, has)
+	return selects && !slices.ContainsFunc([]string{"metadata", "spec", "data"}, has)
 }
 
 func field(value cue.Value, name string) cue.Value {

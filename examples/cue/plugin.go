@@ -3,9 +3,13 @@
 package cue
 
 import (
+	stdcmp "cmp"
 	"context"
+	"log/slog"
 	"os"
 	"slices"
+
+	"github.com/go-logr/logr"
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/discovery"
@@ -43,8 +47,8 @@ type Plugin struct {
 var _ cmp.Plugin = Plugin{}
 
 type settings struct {
-	Package    string            `param:"package" title:"Package" help:"NAME, ./DIR or ./DIR:NAME; by default the only package in the application's directory"`
-	Expression string            `param:"expression" title:"Expression" help:"Render only this, as cue export -e does"`
+	Package    string            `param:"package" title:"Package" help:"NAME, ./DIR, ./DIR:NAME, ./... or .cue files; by default the only package in the application's directory"`
+	Expression string            `param:"expression" title:"Expression" help:"Render only this, as cue export -e does; it may give YAML or JSON text"`
 	Tags       map[string]string `param:"tags" title:"Tags" help:"A value for each @tag, and true or false for each name in @if; a blank leaves a @tag unset"`
 }
 
@@ -52,6 +56,10 @@ type settings struct {
 func (Plugin) Discover() discovery.Matcher {
 	return discovery.Any(discovery.FileName("cue.mod"), discovery.Glob("*.cue"))
 }
+
+// Reuse lets the server keep a result while the files that it read stay the same. Only
+// a package that asks for appRevision depends on the commit.
+func (p Plugin) Reuse() cmp.Reuse { return cmp.Reuse{Self: p, TracksRevision: true} }
 
 // Generate evaluates the package and returns the objects in it.
 func (p Plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
@@ -71,19 +79,17 @@ func (p Plugin) render(ctx context.Context, req *cmp.Request) (cmp.Manifests, er
 	if err != nil {
 		return nil, err
 	}
-	tags, err := loader.resolveTags(given.Tags, map[string]string{
-		"appName":      req.App.Name,
-		"appNamespace": req.App.Namespace,
-		"appRevision":  req.App.Revision,
+	tags, err := loader.resolveTags(given.Tags, map[string]func() string{
+		"appName":      func() string { return req.App.Name },
+		"appNamespace": func() string { return req.App.Namespace },
+		"appRevision":  req.Revision,
 	})
 	if err != nil {
 		return nil, err
 	}
-	value, err := evaluate(loader.load(tags, true), given.Expression)
-	if err != nil {
-		return nil, err
-	}
-	return collectObjects(value)
+	log := slog.New(logr.ToSlogHandler(logr.FromContextOrDiscard(ctx)))
+	defer warnIfCramped(log, readHeap())
+	return loader.export(log, tags, given.Expression, req.App.Namespace)
 }
 
 // Parameters announces package, expression, and tags with the package's own.
@@ -101,12 +107,23 @@ func (p Plugin) Parameters(ctx context.Context, req *cmp.Request) ([]params.Anno
 	return announcements, nil
 }
 
+var _ cmp.ParameterLister = Plugin{}
+
+// ParameterNames lets a misspelt parameter be noticed without reading the package.
+func (Plugin) ParameterNames() (names []string) {
+	announcements, _ := params.Announce[settings]() // Parameters reports an error
+	for _, announcement := range announcements {
+		names = append(names, announcement.Name)
+	}
+	return names
+}
+
 func (p Plugin) newLoader(ctx context.Context, req *cmp.Request, packageParam string) (loader, error) {
 	target, err := parseTarget(req.Repo(), req.AppPath(), packageParam)
 	if err != nil {
 		return loader{}, err
 	}
-	files := newSources(req.Repo())
-	cache := moduleCache{dir: req.CacheDir, maxSize: p.CacheSize}
+	files := &sources{repo: req.Repo(), fetched: req}
+	cache := moduleCache{request: req, maxSize: stdcmp.Or(p.CacheSize, defaultCacheSize)}
 	return loader{sources: files, registry: newRegistry(ctx, p.Registry, cache, files), target: target}, nil
 }

@@ -115,27 +115,39 @@ func TestErrorsNameTheCause(t *testing.T) {
 		app  app
 		want string
 	}{
-		"position from the root": {app{path: "apps/web", files: files{"apps/web/a.cue": "package a\na: int"}}, "./apps/web/a.cue:2:4"},
-		"no object":              {app{files: one(`text: "kind: A"`)}, "found no Kubernetes object"},
-		"nothing at all":         {app{files: one("objects: []")}, "no objects"},
-		"no apiVersion":          {app{files: one(configMap("") + `b: [{kind: "A", metadata: {}}]`)}, "b[0]: a Kubernetes object needs both apiVersion and kind, as strings:\n    ./a.cue:4:"},
-		"no kind":                {app{files: one(`apiVersion: "v1", metadata: {}`)}, "the top-level value: a Kubernetes object needs both"},
-		"two packages":           {app{files: files{"a.cue": "package a", "b.cue": "package b"}}, `found packages "a" (a.cue) and "b" (b.cue)`},
-		"no package clause":      {app{files: files{"a.cue": "a: 1"}}, "a.cue: no package name"},
-		"only a module":          {app{files: files{"cue.mod/module.cue": moduleFile}}, "set the package parameter"},
-		"unknown package":        {app{files: good, pkg: "b"}, "package is a, want b"},
-		"bad package name":       {app{files: good, pkg: ".:a b"}, `"a b" is not a package name`},
-		"import path":            {app{files: good, pkg: "example.com/a@v1.0.0"}, "neither a package name nor a directory"},
-		"absolute package":       {app{files: good, pkg: "/etc"}, "neither a package name nor a directory"},
-		"package outside":        {app{files: good, pkg: "./../x"}, "outside the repository"},
-		"package pattern":        {app{files: good, pkg: "./..."}, `no directory "..."`},
-		"bad expression":         {app{files: good, expression: "object["}, "expression:1:8"},
-		"unknown expression":     {app{files: good, expression: "objects"}, `reference "objects" not found`},
-		"bad tag name":           {app{files: good, tags: tags{"count=2": "true"}}, `"count=2" is not a valid tag name`},
-		"bad tag value":          {app{files: good, tags: tags{"count": "many"}}, `invalid number for injection tag "count"`},
-		"unknown tag":            {app{files: good, tags: tags{"cuont": "2"}}, "no @tag(cuont)"},
-		"unknown switch":         {app{files: good, tags: tags{"debug": "true"}}, `tag "debug" not used in any file`},
-		"syntax before tags":     {app{files: one("a: {"), tags: tags{"count": "2"}}, "./a.cue:2:"},
+		"position from the root":    {app{path: "apps/web", files: files{"apps/web/a.cue": "package a\na: int"}}, "./apps/web/a.cue:2:4"},
+		"no object":                 {app{files: one(`text: "kind: A"`)}, "found no Kubernetes object"},
+		"nothing at all":            {app{files: one("objects: []")}, "no objects"},
+		"no apiVersion":             {app{files: one(configMap("") + `b: [{kind: "A", metadata: {}}]`)}, "b[0]: a Kubernetes object needs both apiVersion and kind, as strings:\n    ./a.cue:4:"},
+		"no kind":                   {app{files: one(`apiVersion: "v1", metadata: {}`)}, "the top-level value: a Kubernetes object needs both"},
+		"two packages":              {app{files: files{"a.cue": "package a", "b.cue": "package b"}}, `found packages "a" (a.cue) and "b" (b.cue)`},
+		"no package clause":         {app{files: files{"a.cue": "a: 1"}}, "a.cue: no package name"},
+		"only a module":             {app{files: files{"cue.mod/module.cue": moduleFile}}, "set the package parameter"},
+		"module from before v0.9":   {app{files: files{"cue.mod/module.cue": `module: "example.com/app"`, "a.cue": good["a.cue"]}}, "run 'cue mod fix'"},
+		"unknown package":           {app{files: good, pkg: "b"}, "package is a, want b"},
+		"bad package name":          {app{files: good, pkg: ".:a b"}, `"a b" is not a package name`},
+		"import path":               {app{files: good, pkg: "example.com/a@v1.0.0"}, "neither a package name nor a directory"},
+		"absolute package":          {app{files: good, pkg: "/etc"}, "neither a package name nor a directory"},
+		"package outside":           {app{files: good, pkg: "./../x"}, "outside the repository"},
+		"package pattern":           {app{files: good, pkg: "./...:b"}, `no package matches`},
+		"missing file":              {app{files: good, pkg: "a.cue b.cue"}, "b.cue: file does not exist"},
+		"file outside":              {app{files: good, pkg: "../a.cue"}, "outside the repository"},
+		"data file":                 {app{files: good, pkg: "b.yaml a.cue"}, "read data files with @embed"},
+		"text that is not YAML":     {app{files: one(`text: "a: ["`), expression: "text"}, "the expression's text"},
+		"only references":           {app{files: one(`a: {apiVersion: "v1", kind: "A", name: "a"}`)}, "found no Kubernetes object"},
+		"objects in a hidden field": {app{files: one("size: 3\n_" + configMap("") + `_object: metadata: name: "a"`)}, "set the expression parameter to _object"},
+		"objects in several definitions": {
+			app{files: one(`#A: {apiVersion: "v1", kind: "A", metadata: name: "a"}, #All: [#A, #B], #B: {apiVersion: "v1", kind: "B"}`)}, "set the expression parameter to #All",
+		},
+		"only a schema":      {app{files: one(`#A: {apiVersion: "v1", kind: "A"}`)}, "it returned no objects"},
+		"objects below":      {app{files: files{"a.cue": "package a\n#A: {}", "b/a.cue": "package a\nb: #A"}}, "./b seems to hold objects"},
+		"bad expression":     {app{files: good, expression: "object["}, "expression:1:8"},
+		"unknown expression": {app{files: good, expression: "objects"}, `reference "objects" not found`},
+		"bad tag name":       {app{files: good, tags: tags{"count=2": "true"}}, `"count=2" is not a valid tag name`},
+		"bad tag value":      {app{files: good, tags: tags{"count": "many"}}, `invalid number for injection tag "count"`},
+		"unknown tag":        {app{files: good, tags: tags{"cuont": "2"}}, "no @tag(cuont)"},
+		"unknown switch":     {app{files: good, tags: tags{"debug": "true"}}, `tag "debug" not used in any file`},
+		"syntax before tags": {app{files: one("a: {"), tags: tags{"count": "2"}}, "./a.cue:2:"},
 		"module file before tags": {
 			app{files: files{"cue.mod/module.cue": "module: {", "a.cue": "package a"}, tags: tags{"count": "2"}}, "./cue.mod/module.cue:1:",
 		},
@@ -281,4 +293,11 @@ func BenchmarkSample(b *testing.B) {
 	for b.Loop() {
 		plugin.Render(cmptest.Dir("sample"))
 	}
+}
+
+func TestMisspeltParameterIsNoticed(t *testing.T) {
+	t.Parallel()
+	plugin, source := newTester(t, cue.Plugin{}), app{files: files{"a.cue": "package a\n" + configMap("")}}.source()
+	plugin.Server.StrictParameters, source.Params = true, append(source.Params, params.String("expresion", "object"))
+	assert.ErrorContains(t, plugin.RenderError(source), `the nearest is "expression"`)
 }

@@ -48,6 +48,7 @@ func newRegistry(ctx context.Context, setting string, cache moduleCache, files *
 }
 
 func (r *registry) ModuleVersions(_ context.Context, modulePath string) ([]string, error) {
+	r.cache.request.NoReuse("it lists the versions of " + modulePath)
 	client, err := r.client()
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func (r *registry) ModFile(_ context.Context, version module.Version) (*modfile.
 		}
 		return found.ModuleFile(r.ctx)
 	}
-	return cached(r.cache, r.key(version, "module.cue"), download, func(text []byte) (*modfile.File, error) {
+	return cached(r.ctx, r.cache, r.key(version, "module.cue"), download, func(text []byte) (*modfile.File, error) {
 		return modfile.Parse(text, version.String())
 	})
 }
@@ -92,14 +93,14 @@ func (r *registry) fetch(version module.Version) (module.SourceLoc, error) {
 		defer archive.Close()
 		return io.ReadAll(io.LimitReader(archive, modzip.MaxZipFile+1))
 	}
-	files, err := cached(r.cache, r.key(version, "zip"), download, func(archive []byte) (fs.FS, error) {
+	files, err := cached(r.ctx, r.cache, r.key(version, "zip"), download, func(archive []byte) (fs.FS, error) {
 		files, _, _, err := modzip.CheckZip(version, bytes.NewReader(archive), int64(len(archive)))
 		return files, err
 	})
 	if err != nil {
 		return module.SourceLoc{}, err
 	}
-	return r.sources.mount(version, files), nil
+	return r.sources.mount(version, files)
 }
 
 func (r *registry) find(version module.Version) (*modregistry.Module, error) {

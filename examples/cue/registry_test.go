@@ -81,7 +81,7 @@ func cacheDir(t *testing.T) string {
 func cachedFiles(t *testing.T, plugin *cmptest.Tester) (names []string, size int64) {
 	t.Helper()
 	require.NoError(t, filepath.Walk(plugin.Server.CacheDir, func(name string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() {
+		if err == nil && info.Name() == "download" {
 			names, size = append(names, name), size+info.Size()
 		}
 		return err
@@ -158,19 +158,19 @@ func TestSecondRenderNeedsNoRegistry(t *testing.T) {
 
 func TestDamagedCacheIsFetchedAgain(t *testing.T) {
 	t.Parallel()
-	registry, _ := startRegistry(t, published())
+	registry, stop := startRegistry(t, published())
 	plugin := newTester(t, cue.Plugin{Registry: registry})
 	source := dependentApp("", "lib.x").source()
 	want := plugin.Render(source)
 
-	names, size := cachedFiles(t, plugin)
+	names, _ := cachedFiles(t, plugin)
 	require.NotEmpty(t, names)
 	for _, name := range names {
 		require.NoError(t, os.Truncate(name, 10))
 	}
 	assert.Equal(t, want, plugin.Render(source))
-	_, restored := cachedFiles(t, plugin)
-	assert.Equal(t, size, restored)
+	stop()
+	assert.Equal(t, want, plugin.Render(source))
 }
 
 func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {

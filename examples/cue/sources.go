@@ -3,10 +3,13 @@ package cue
 import (
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
 	"cuelang.org/go/mod/module"
+
+	"github.com/cmpkit/cmpkit/cmp"
 )
 
 // The two directories of sources. The repository cannot be the root itself,
@@ -16,11 +19,16 @@ const (
 	dependencyDir = "modules"
 )
 
+// fetchedDir is where modules are added to the app's directory.
+const fetchedDir = ".fetched-cue-modules"
+
 // sources is all that CUE can read: the repository, and the modules that this
 // render has fetched. No path in it leads to another file of the sidecar.
 type sources struct {
-	mu     sync.Mutex // the loader fetches modules concurrently
-	mounts map[string]fs.FS
+	repo fs.FS
+
+	mu      sync.Mutex   // the loader fetches modules concurrently
+	fetched *cmp.Request // has the modules, in fetchedDir
 }
 
 var _ interface {
@@ -29,17 +37,17 @@ var _ interface {
 	fs.GlobFS
 } = (*sources)(nil)
 
-func newSources(repo fs.FS) *sources {
-	return &sources{mounts: map[string]fs.FS{repoDir: repo}}
-}
-
 // mount adds a fetched module and returns its location.
-func (s *sources) mount(version module.Version, files fs.FS) module.SourceLoc {
-	root := path.Join(dependencyDir, version.String())
+func (s *sources) mount(version module.Version, files fs.FS) (module.SourceLoc, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.mounts[root] = files
-	return module.SourceLoc{FS: mounted{FS: files, root: "/" + root}, Dir: "."}
+	dir := path.Join(s.fetched.AppPath(), fetchedDir, version.String())
+	derived, err := s.fetched.Derive(cmp.Changes{Dirs: map[string]fs.FS{dir: files}})
+	if err != nil {
+		return module.SourceLoc{}, err
+	}
+	s.fetched = derived
+	return module.SourceLoc{FS: mounted{FS: files, root: path.Join("/", dependencyDir, version.String())}, Dir: "."}, nil
 }
 
 // mounted tells the loader where a module is. The loader looks that "OS" path
@@ -52,15 +60,13 @@ type mounted struct {
 func (m mounted) OSRoot() string { return m.root }
 
 func (s *sources) locate(name string) (fs.FS, string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for root, files := range s.mounts {
-		if name == root {
-			return files, "."
-		}
-		if rest, ok := strings.CutPrefix(name, root+"/"); ok {
-			return files, rest
-		}
+	switch top, rest, _ := strings.Cut(name, "/"); top {
+	case repoDir:
+		return s.repo, path.Clean(rest)
+	case dependencyDir:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.fetched.Files(), path.Join(fetchedDir, rest)
 	}
 	return nowhere{}, name
 }
@@ -90,17 +96,14 @@ func (s *sources) Stat(name string) (fs.FileInfo, error) {
 	return fs.Stat(s.locate(name))
 }
 
-// ReadDir lists CUE files only. The loader reads every JSON, YAML or text file
-// that it sees in a package's directory and those above, and uses none of them.
+// ReadDir lists only CUE files, and the directories that ./... may enter. The loader
+// reads every JSON, YAML or text file that it sees in a package's directory and those
+// above, and uses none of them.
 func (s *sources) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(s.locate(name))
-	var cueFiles []fs.DirEntry
-	for _, entry := range entries {
-		if isCUEFile(entry) {
-			cueFiles = append(cueFiles, entry)
-		}
-	}
-	return cueFiles, err
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return !isCUEFile(entry) && (!entry.IsDir() || strings.HasPrefix(entry.Name(), "."))
+	}), err
 }
 
 func isCUEFile(entry fs.DirEntry) bool { return path.Ext(entry.Name()) == ".cue" }

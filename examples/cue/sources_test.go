@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"cuelang.org/go/cue/cuecontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -41,11 +42,11 @@ func TestReadsOnlyWhatThePackageNeeds(t *testing.T) {
 		"apps/other/a.cue":     {},
 		"lib/notes.txt":        {},
 	}}
-	files := newSources(repo)
+	files := &sources{repo: repo}
 	l := loader{sources: files, registry: newRegistry(t.Context(), "", moduleCache{}, files), target: target{dir: "apps/web"}}
 	tags, err := l.resolveTags(nil, nil)
 	require.NoError(t, err)
-	_, err = evaluate(l.load(tags, true), "")
+	_, err = evaluate(cuecontext.New(), l.load(tags, true)[0], "")
 	require.NoError(t, err)
 
 	assert.Equal(t,

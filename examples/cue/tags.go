@@ -17,7 +17,7 @@ const (
 // resolveTags turns the tags parameter, and those facts about the application
 // that the package asks for, into the arguments of cue's -t flag. CUE refuses a
 // tag that the package does not declare, so this has to read the package first.
-func (l loader) resolveTags(given, facts map[string]string) ([]string, error) {
+func (l loader) resolveTags(given map[string]string, facts map[string]func() string) ([]string, error) {
 	names := slices.Sorted(maps.Keys(given))
 	var maybeSwitches []string
 	for _, name := range names {
@@ -29,11 +29,13 @@ func (l loader) resolveTags(given, facts map[string]string) ([]string, error) {
 		}
 	}
 	// CUE may complain of these guesses. Other errors come up again in the real load.
-	instance := l.load(maybeSwitches, false)
-	if len(instance.Files) == 0 && instance.Err != nil {
-		return nil, instance.Err
+	instances := l.load(maybeSwitches, false)
+	for _, instance := range instances {
+		if len(instance.Files) == 0 && instance.Err != nil {
+			return nil, instance.Err
+		}
 	}
-	declared := findDeclaredTags(instance)
+	declared := findDeclaredTags(instances)
 	if slices.ContainsFunc(maybeSwitches, func(name string) bool { return declared.values[name] && !declared.switches[name] }) {
 		// The name could also be a switch, in an imported package.
 		declared = findDeclaredTags(l.load(maybeSwitches, true))
@@ -48,8 +50,8 @@ func (l loader) resolveTags(given, facts map[string]string) ([]string, error) {
 		tags = append(tags, args...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(facts)) {
-		if declared.values[name] && given[name] == "" && facts[name] != "" {
-			tags = append(tags, name+"="+facts[name])
+		if declared.values[name] && given[name] == "" && facts[name]() != "" {
+			tags = append(tags, name+"="+facts[name]())
 		}
 	}
 	return tags, nil

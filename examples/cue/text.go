@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"path"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 func isText(name string) bool {
@@ -51,10 +54,11 @@ func (f *textFile) Read(p []byte) (int, error) {
 
 // checkEncoding refuses text that CUE would misread. It turns the accents of
 // Latin-1 into U+FFFD, and where lines end in CR alone, a comment swallows the
-// rest of the file. It does read UTF-16.
-func checkEncoding(name string, text []byte) error {
-	if bytes.HasPrefix(text, []byte{0xff, 0xfe}) || bytes.HasPrefix(text, []byte{0xfe, 0xff}) {
-		return nil
+// rest of the file.
+func checkEncoding(name string, data []byte) error {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return err
 	}
 	number := 0
 	for line := range bytes.Lines(text) {

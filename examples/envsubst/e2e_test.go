@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -75,6 +75,9 @@ func TestThroughTheRepoServer(t *testing.T) {
 					assert.Equal(t, []params.Announcement{{
 						Name: "strict", Title: "Strict", ItemType: "boolean", String: "false",
 						Tooltip: "Fail on a variable that is not set (or set the variable STRICT)",
+					}, {
+						Name: "variables", Title: "Variables", CollectionType: "array",
+						Tooltip: "Replace only these, such as ARGOCD_APP_NAME; by default all",
 					}}, announced)
 				}
 			})

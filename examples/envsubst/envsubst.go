@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/cmpkit/cmpkit/cmp"
@@ -27,7 +28,8 @@ func Definition() cmp.Definition {
 			shared = append(shared, name+"="+value)
 		}
 	}
-	return cmp.Definition{Name: "envsubst", Version: "v1.0", Plugin: plugin{shared: shared}}
+	// Any parameter is a variable, so none is misspelt.
+	return cmp.Definition{Name: "envsubst", Version: "v1.0", Plugin: plugin{shared: shared}, RawParameters: true}
 }
 
 type plugin struct {
@@ -36,7 +38,8 @@ type plugin struct {
 }
 
 type settings struct {
-	Strict bool `param:"strict" default:"false" env:"STRICT" title:"Strict" help:"Fail on a variable that is not set"`
+	Strict    bool     `param:"strict" default:"false" env:"STRICT" title:"Strict" help:"Fail on a variable that is not set"`
+	Variables []string `param:"variables" title:"Variables" help:"Replace only these, such as ARGOCD_APP_NAME; by default all"`
 }
 
 func (plugin) Discover() discovery.Matcher { return discovery.FileName(".envsubst-marker") }
@@ -46,7 +49,9 @@ func (plugin) Parameters(context.Context, *cmp.Request) ([]params.Announcement, 
 }
 
 func (p plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
-	s, err := params.Decode[settings](req.Params, req.Env)
+	// One that is not an array is the app's own $PARAM_VARIABLES.
+	given := slices.DeleteFunc(slices.Clone(req.Params), func(v params.Value) bool { return v.Name == "variables" && v.Array == nil })
+	s, err := params.Decode[settings](given, req.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -55,19 +60,23 @@ func (p plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, 
 		return nil, err
 	}
 	expander := newExpander(s.Strict, p.shared, req.Environ())
+	if expander.only, err = parseNames(s.Variables); err != nil {
+		return nil, err
+	}
 	var files []*file
 	for _, entry := range entries {
 		// As in a shell, *.yaml leaves out dotfiles such as .argocd-source.yaml.
 		if entry.IsDir() || path.Ext(entry.Name()) != ".yaml" || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		text, err := expander.expandFile(req.Files(), entry.Name())
+		text, err := expander.expandFile(ctx, req, entry.Name())
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, &file{name: entry.Name(), text: text})
 	}
-	manifests, err := parseAll(ctx, files)
+	expander.reportBlanked(ctx)
+	manifests, err := parseAll(ctx, req, files)
 	if err == nil && len(manifests) == 0 {
 		return nil, fmt.Errorf("no *.yaml file in %s holds an object", req.AppPath())
 	}

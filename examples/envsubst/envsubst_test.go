@@ -1,11 +1,13 @@
 package envsubst_test
 
 import (
+	"log/slog"
 	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/fstest"
 
+	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -13,7 +15,7 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/examples/envsubst"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -38,9 +40,10 @@ func TestSample(t *testing.T) {
 func TestFilesComeInNameOrderAsPeopleSaveThem(t *testing.T) {
 	got := cmptest.New(t, envsubst.Definition()).Render(app(map[string]string{
 		"b.yaml": "\uFEFF---\r\nkind: B\r\ntext: grüße $ARGOCD_APP_NAME\r\n---\r\n", "a.yaml": "kind: A", "empty.yaml": "# nothing",
-		"c.yml": "kind: C", ".argocd-source.yaml": "plugin: {}", "d.yaml/e.yaml": "kind: E",
+		"utf-16.yaml": "\xff\xfek\x00i\x00n\x00d\x00:\x00 \x00U\x00",
+		"c.yml":       "kind: C", ".argocd-source.yaml": "plugin: {}", "d.yaml/e.yaml": "kind: E",
 	}))
-	assert.Equal(t, cmp.Manifests{{"kind": "A"}, {"kind": "B", "text": "grüße test"}}, got)
+	assert.Equal(t, cmp.Manifests{{"kind": "A"}, {"kind": "B", "text": "grüße test"}, {"kind": "U"}}, got)
 }
 
 func TestOnlyListedSidecarVariablesAreSeen(t *testing.T) {
@@ -78,14 +81,40 @@ func TestRandomTextIsExpandedAsGNUDoes(t *testing.T) {
 		}
 		text += "'\n"
 	}
-	gnu := rig.Command(rig.Program(t, "envsubst"), nil)
-	gnu.Env, gnu.Stdin = []string{"PARAM_A=$PARAM_B", "PARAM_B=b"}, strings.NewReader(text)
-	expanded, err := gnu.Output()
-	require.NoError(t, err)
-	want, err := cmp.Parse("GNU", expanded)
-	require.NoError(t, err)
+	for _, only := range [][]string{nil, {"$PARAM_A ${x}"}} {
+		gnu := rig.Command(rig.Program(t, "envsubst"), nil, only...)
+		gnu.Env, gnu.Stdin = []string{"PARAM_A=$PARAM_B", "PARAM_B=b"}, strings.NewReader(text)
+		expanded, err := gnu.Output()
+		require.NoError(t, err)
+		want, err := cmp.Parse("GNU", expanded)
+		require.NoError(t, err)
 
-	source := app(map[string]string{"a.yaml": text})
-	source.Params = params.Values{params.String("a", "$PARAM_B"), params.String("b", "b")}
-	assert.Equal(t, want, cmptest.New(t, envsubst.Definition()).Render(source))
+		source := app(map[string]string{"a.yaml": text})
+		source.Params = params.Values{params.String("a", "$PARAM_B"), params.String("b", "b"), params.Array("variables", only...)}
+		assert.Equal(t, want, cmptest.New(t, envsubst.Definition()).Render(source), only)
+	}
+}
+
+func TestVariablesKeepsOtherText(t *testing.T) {
+	plugin := cmptest.New(t, envsubst.Definition())
+	source := app(map[string]string{"a.yaml": "apiVersion: v1\nkind: A\nv: $ARGOCD_APP_NAME $http_host ${uri} $http_host."})
+	var log rig.Log
+	plugin.Server.Log = logr.FromSlogHandler(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+
+	source.Params = params.Values{params.Array("variables", "ARGOCD_APP_NAME", ""), params.String("strict", "true")}
+	assert.Equal(t, "test $http_host ${uri} $http_host.", plugin.Render(source)[0]["v"])
+	assert.Empty(t, log.String())
+
+	source.Params = nil
+	assert.Equal(t, "test   .", plugin.Render(source)[0]["v"])
+	assert.Contains(t, log.String(), `names="http_host uri"`)
+
+	source.Params = params.Values{params.Array("variables", "app-name")}
+	assert.ErrorContains(t, plugin.RenderError(source), `parameter variables: "app-name" is not a variable's name`)
+}
+
+func TestAnyParameterIsAVariable(t *testing.T) {
+	plugin, source := cmptest.New(t, envsubst.Definition()), app(map[string]string{"a.yaml": "kind: $PARAM_COLOUR $PARAM_VARIABLES"})
+	plugin.Server.StrictParameters, source.Params = true, params.Values{params.String("colour", "teal"), params.String("variables", "a-b")}
+	assert.Equal(t, "teal a-b", plugin.Render(source)[0]["kind"])
 }

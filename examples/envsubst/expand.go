@@ -2,10 +2,16 @@ package envsubst
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/cmpkit/cmpkit/cmp"
 )
 
 // maxText bounds an app's files, before and after substitution. Parsed YAML
@@ -16,6 +22,8 @@ const maxText = 32 << 20
 type expander struct {
 	strict    bool
 	variables map[string]string
+	only      map[string]bool // nil means every name
+	blanked   []string
 	produced  int
 }
 
@@ -30,21 +38,42 @@ func newExpander(strict bool, environs ...[]string) *expander {
 
 // expandFile replaces $NAME and ${NAME}. Any other dollar sign stays, and a
 // value is not searched again.
-func (e *expander) expandFile(files fs.FS, file string) ([]byte, error) {
+func (e *expander) expandFile(ctx context.Context, req *cmp.Request, file string) ([]byte, error) {
+	files := req.Files()
 	tooLarge := func() error { return fmt.Errorf("%s: the app's text is larger than %d MiB", file, maxText>>20) }
 	if info, err := fs.Stat(files, file); err == nil && info.Size() > maxText {
 		return nil, tooLarge()
 	}
 	text, err := fs.ReadFile(files, file)
+	if err == nil {
+		// Argo CD reads a directory's manifests in UTF-16 too.
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
 	if err != nil {
 		return nil, err
 	}
-	expanded := make([]byte, 0, len(text)+len(text)/8)
+	var expanded []byte
+	// A variable can be far longer than its name, so room is reserved as the text grows.
+	grow := func(n int) error {
+		if e.produced+len(expanded)+n > maxText {
+			return tooLarge()
+		}
+		if cap(expanded)-len(expanded) >= n {
+			return nil
+		}
+		size := max(len(text)+len(text)/8, 2*cap(expanded), len(expanded)+n)
+		err := req.Reserve(ctx, int64(size))
+		if err == nil {
+			expanded = append(make([]byte, 0, size), expanded...)
+		}
+		return err
+	}
 	for rest := text; ; {
 		before, after, found := bytes.Cut(rest, []byte("$"))
-		if expanded = append(expanded, before...); e.produced+len(expanded) > maxText {
-			return nil, tooLarge()
+		if err := grow(len(before)); err != nil {
+			return nil, err
 		}
+		expanded = append(expanded, before...)
 		if !found {
 			e.produced += len(expanded)
 			return expanded, nil
@@ -54,9 +83,16 @@ func (e *expander) expandFile(files fs.FS, file string) ([]byte, error) {
 		switch {
 		case length == 0:
 			value = "$"
+		case e.only != nil && !e.only[name]:
+			value, length = "$", 0
 		case !set && e.strict:
 			line := 1 + bytes.Count(text[:len(text)-len(after)], []byte("\n"))
 			return nil, fmt.Errorf("%s:%d: the variable %s is not set%s", file, line, name, e.hint(name))
+		case !set && len(e.blanked) < mostBlanked && !slices.Contains(e.blanked, name):
+			e.blanked = append(e.blanked, name)
+		}
+		if err := grow(len(value)); err != nil {
+			return nil, err
 		}
 		expanded, rest = append(expanded, value...), after[length:]
 	}

@@ -17,7 +17,7 @@ type file struct {
 
 // parseAll uses every CPU, since parsing is nearly all of a render. The objects,
 // and the first error, are in the files' order.
-func parseAll(ctx context.Context, files []*file) (cmp.Manifests, error) {
+func parseAll(ctx context.Context, req *cmp.Request, files []*file) (cmp.Manifests, error) {
 	queue := make(chan *file, len(files))
 	for _, f := range files {
 		queue <- f
@@ -28,7 +28,7 @@ func parseAll(ctx context.Context, files []*file) (cmp.Manifests, error) {
 		parsing.Go(func() {
 			for f := range queue {
 				if f.err = ctx.Err(); f.err == nil {
-					f.manifests, f.err = cmp.Parse(f.name, f.text)
+					f.manifests, f.err = req.Parse(ctx, f.name, f.text)
 				}
 			}
 		})

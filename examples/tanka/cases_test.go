@@ -56,15 +56,8 @@ func caseApp(t *testing.T, dir string) app {
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(data, &flags))
 
-	repo, appPath := filepath.Join(dir, "repo"), "."
-	if _, err := os.Stat(filepath.Join(repo, "jsonnetfile.json")); err != nil {
-		// A tkrc.yaml alone is not discovered, so start from the environment.
-		appPath = "environments/x"
-	}
-	environment, err := filepath.Rel(appPath, flags.Env)
-	require.NoError(t, err)
-	return app{Repo: os.DirFS(repo), Path: appPath, Params: params.Values{
-		params.String("environment", environment), params.String("name", flags.Name),
+	return app{Repo: os.DirFS(filepath.Join(dir, "repo")), Params: params.Values{
+		params.String("environment", flags.Env), params.String("name", flags.Name),
 		params.Map("tla-str", flags.TLAStr), params.Map("ext-str", flags.ExtStr), params.Array("target", flags.Target...),
 	}}
 }

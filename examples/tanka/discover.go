@@ -11,7 +11,7 @@ import (
 // Discover claims a project's root, and an environment inside a project.
 func (plugin) Discover() discovery.Matcher {
 	return discovery.Any(
-		discovery.FileName(project.Jsonnetfile),
+		discovery.FileName(project.Jsonnetfile), discovery.FileName(project.RootMarker),
 		discovery.All(discovery.FileName(project.EntryFile), discovery.Func(insideProject)),
 	)
 }
@@ -19,13 +19,15 @@ func (plugin) Discover() discovery.Matcher {
 func insideProject(ctx context.Context, app discovery.Input) (discovery.Result, error) {
 	for app.AppPath != "." {
 		app.AppPath = path.Dir(app.AppPath)
-		result, err := discovery.FileName(project.Jsonnetfile).Match(ctx, app)
-		if err != nil {
-			return result, err
-		}
-		if result.Matched {
-			return discovery.Result{Matched: true, Reason: "found " + path.Join(app.AppPath, project.Jsonnetfile)}, nil
+		for _, marker := range []string{project.Jsonnetfile, project.RootMarker} {
+			result, err := discovery.FileName(marker).Match(ctx, app)
+			if err != nil {
+				return result, err
+			}
+			if result.Matched {
+				return discovery.Result{Matched: true, Reason: "found " + path.Join(app.AppPath, marker)}, nil
+			}
 		}
 	}
-	return discovery.Result{Reason: "no " + project.Jsonnetfile + " above the app"}, nil
+	return discovery.Result{Reason: "no " + project.Jsonnetfile + " or " + project.RootMarker + " above the app"}, nil
 }

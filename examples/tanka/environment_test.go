@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/examples/tanka"
@@ -21,20 +22,33 @@ func TestChoiceOfEnvironment(t *testing.T) {
 		"tanka/environments/dev/other.jsonnet": yields(`"other file"`),
 		"tanka/environments/prod/spec.json":    "{}",
 		"tanka/environments/prod/main.jsonnet": yields(`"prod"`),
+		"root/jsonnetfile.json":                "{}",
+		"root/spec.json":                       "{}",
+		"root/main.jsonnet":                    yields(`"root"`),
+		"root/environments/prod/spec.json":     "{}",
+		"root/environments/prod/main.jsonnet":  yields(`"below"`),
 		"tanka/inline/main.jsonnet":            `[` + inline("eu", yields(`"eu"`)) + `,` + inline("us", yields(`"us"`)) + `]`,
 	}.fs()
 	for name, test := range map[string]struct {
-		path, variable, parameter string
-		want, wantErr             string
+		path, variable, tkEnv, parameter string
+		want, wantErr                    string
 	}{
-		"app directory":                 {path: "tanka/environments/dev", want: "dev"},
-		"app directory beats variable":  {path: "tanka/environments/dev", variable: "prod", want: "dev"},
-		"variable":                      {path: "tanka", variable: "prod", want: "prod"},
-		"parameter beats variable":      {path: "tanka", variable: "prod", parameter: "./environments/dev/", want: "dev"},
-		"parameter beats app directory": {path: "tanka/environments/dev", parameter: "../prod", want: "prod"},
-		"parameter names a file":        {path: "tanka", parameter: "environments/dev/other.jsonnet", want: "other file"},
-		"missing path is a name":        {path: "tanka/inline", parameter: "us", want: "us"},
+		"app directory":                  {path: "tanka/environments/dev", want: "dev"},
+		"app directory beats variable":   {path: "tanka/environments/dev", variable: "prod", want: "dev"},
+		"variable":                       {path: "tanka", variable: "prod", want: "prod"},
+		"parameter beats variable":       {path: "tanka", variable: "prod", parameter: "./environments/dev/", want: "dev"},
+		"parameter beats app directory":  {path: "tanka/environments/dev", parameter: "../prod", want: "prod"},
+		"parameter names a file":         {path: "tanka", parameter: "environments/dev/other.jsonnet", want: "other file"},
+		"missing path is a name":         {path: "tanka/inline", parameter: "us", want: "us"},
+		"TK_ENV is a name":               {path: "tanka", tkEnv: "prod", want: "prod"},
+		"TK_ENV is a path":               {path: "tanka", tkEnv: "environments/prod/", want: "prod"},
+		"TK_ENV is a relative path":      {path: "tanka", tkEnv: "./environments/dev/other.jsonnet", want: "other file"},
+		"TK_ENV is below an environment": {path: "root", tkEnv: "environments/prod", want: "below"},
+		"TK_ENV is the app's own name":   {path: "tanka/environments/dev", tkEnv: "dev", want: "dev"},
+		"TANKA_ENV beats TK_ENV":         {path: "tanka", variable: "dev", tkEnv: "prod", want: "dev"},
 
+		"unknown TK_ENV":              {path: "tanka", tkEnv: "environments/qa", wantErr: `environment "environments/qa" does not exist`},
+		"TK_ENV leaves repository":    {path: "tanka", tkEnv: "../../x", wantErr: "outside the repository"},
 		"nothing chosen":              {path: "tanka", wantErr: "TANKA_ENV variable (environments: environments/dev, environments/prod, inline)"},
 		"unknown variable":            {path: "tanka", variable: "qa", wantErr: `environment "environments/qa" does not exist`},
 		"misspelt beside a spec.json": {path: "tanka/environments/dev", parameter: "../prd", wantErr: `environment "../prd" does not exist`},
@@ -46,7 +60,7 @@ func TestChoiceOfEnvironment(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := value(t, app{
-				Repo: repo, Path: test.path, Env: map[string]string{"TANKA_ENV": test.variable},
+				Repo: repo, Path: test.path, Env: map[string]string{"TANKA_ENV": test.variable, "TK_ENV": test.tkEnv},
 				Params: params.Values{params.String("environment", test.parameter)},
 			})
 			expect(t, got, err, test.want, test.wantErr)
@@ -82,6 +96,44 @@ func TestArguments(t *testing.T) {
 			assert.ErrorContains(t, err, `tla-code "a"`)
 		})
 	}
+}
+
+func TestArgumentsFromFiles(t *testing.T) {
+	repo := files{
+		"app/jsonnetfile.json": "{}", "app/environments/a/spec.json": "{}",
+		"app/environments/a/main.jsonnet": `function(a, b) ` + yields(`[a, b, std.extVar("x"), std.extVar("y")]`),
+		`app/it's "a" \.txt`:              "text\n", "app/data/n.jsonnet": `import "m.jsonnet"`, "app/data/m.jsonnet": "1 + 1", "app/lib/searched.txt": "in lib",
+	}.fs()
+	given := params.Values{
+		params.String("environment", "environments/a"), params.Map("tla-str", map[string]string{"b": "loses"}),
+		params.Map("tla-str-file", map[string]string{"a": `it's "a" \.txt`}), params.Map("tla-code-file", map[string]string{"b": "data/n.jsonnet"}),
+		params.Map("ext-code-file", map[string]string{"x": "none", "y": "data/n.jsonnet"}),
+	}
+	from := func(file string) (any, error) {
+		return value(t, app{Repo: repo, Path: "app", Params: append(given, params.Map("ext-str-file", map[string]string{"x": file}))})
+	}
+	got, err := from("searched.txt")
+	require.NoError(t, err)
+	assert.Equal(t, []any{"text\n", int64(2), "in lib", int64(2)}, got)
+	_, err = from(sidecarFile(t, "secret", "secret"))
+	assert.ErrorContains(t, err, "outside the repository")
+}
+
+func TestMaxStack(t *testing.T) {
+	repo := static(yields(`local f(n) = if n == 0 then "deep" else "" + f(n - 1); f(600)`)).fs()
+	_, err := value(t, app{Repo: repo})
+	require.ErrorContains(t, err, "max stack frames exceeded")
+	got, err := value(t, app{Repo: repo, Params: params.Values{params.String("max-stack", "2000")}})
+	expect(t, got, err, "deep", "")
+}
+
+func TestBuildFacts(t *testing.T) {
+	source := app{
+		Repo:   static(yields(`[std.extVar("ARGOCD_APP_" + name) for name in ["NAME", "NAMESPACE", "REVISION", "REVISION_SHORT"]]`)).fs(),
+		Params: params.Values{params.Map("ext-code", map[string]string{"ARGOCD_APP_NAMESPACE": `"given"`})},
+	}.source()
+	source.App.Name, source.App.Revision = `web") + error "`, "89abcdef01"
+	assert.Equal(t, []any{source.App.Name, "given", "89abcdef01", "89abcde"}, cmptest.New(t, tanka.Definition()).Render(source)[0]["value"])
 }
 
 func TestInlineEnvironments(t *testing.T) {
@@ -158,6 +210,8 @@ func TestErrorsKeepFileLineAndTrace(t *testing.T) {
 		"apps/syntax/main.jsonnet":    "{\n  a: 1 +,\n}",
 		"apps/imported/main.jsonnet":  "\nimport 'broken.libsonnet'",
 		"apps/missing/main.jsonnet":   "\nimport 'nowhere.libsonnet'",
+		"apps/lib/lacking.libsonnet":  "import 'nowhere.libsonnet'",
+		"apps/indirect/main.jsonnet":  "import 'lacking.libsonnet'",
 		"apps/recursion/main.jsonnet": "local f(n) = 1 + f(n); f(0)",
 	}.fs()
 	for dir, want := range map[string][]string{
@@ -165,6 +219,7 @@ func TestErrorsKeepFileLineAndTrace(t *testing.T) {
 		"syntax":    {"apps/syntax/main.jsonnet:2:9-10", "  a: 1 +,"},
 		"imported":  {"apps/lib/broken.libsonnet:3:6-7"},
 		"missing":   {"not found in apps/missing, apps/lib, apps/missing/vendor, apps/vendor", "\tapps/missing/main.jsonnet:2:1-27\t"},
+		"indirect":  {"not found in apps/lib, apps/indirect, apps/indirect/vendor, apps/vendor"},
 		"recursion": {"max stack frames exceeded", "\tapps/recursion/main.jsonnet:1:"},
 	} {
 		_, err := generate(t, app{Repo: repo, Path: "apps/" + dir})
@@ -204,11 +259,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	assert.ErrorContains(t, err, `spec.json:1:1 Could not lex the character '\ufeff'`)
 
 	for _, name := range []string{"jsonnetfile.json", "spec.json", "main.jsonnet"} {
-		for content, want := range map[string]string{"\xff\xfe{\x00}\x00": ": the file is UTF-16", "{\n\"gr\xf6\": null}": ":2: the text is not UTF-8"} {
-			repo := static("{}")
-			repo[name] = content
-			_, err := generate(t, app{Repo: repo.fs()})
-			assert.ErrorContains(t, err, name+want)
-		}
+		repo := static(yields("1"))
+		want, err := generate(t, app{Repo: repo.fs()})
+		require.NoError(t, err)
+		repo[name], err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(repo[name])
+		require.NoError(t, err)
+		got, err := generate(t, app{Repo: repo.fs()})
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+
+		repo[name] = "{\n\"gr\xf6\": null}"
+		_, err = generate(t, app{Repo: repo.fs()})
+		assert.ErrorContains(t, err, name+":2: the text is not UTF-8")
 	}
 }

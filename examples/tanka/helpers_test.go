@@ -17,7 +17,7 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/examples/tanka"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 

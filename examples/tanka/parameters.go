@@ -18,6 +18,12 @@ type parameters struct {
 	ExtStr      map[string]string `param:"ext-str" title:"External variables" help:"Strings for std.extVar."`
 	ExtCode     map[string]string `param:"ext-code" title:"External variables (code)" help:"Jsonnet for std.extVar."`
 	Targets     []string          `param:"target" title:"Targets" help:"Regular expressions for Kind/name; a leading ! excludes."`
+
+	TLAStrFile  map[string]string `param:"tla-str-file" title:"Top-level arguments (files)" help:"Files whose text is passed to the top-level function."`
+	TLACodeFile map[string]string `param:"tla-code-file" title:"Top-level arguments (code files)" help:"Jsonnet files passed to the top-level function."`
+	ExtStrFile  map[string]string `param:"ext-str-file" title:"External variables (files)" help:"Files whose text is for std.extVar."`
+	ExtCodeFile map[string]string `param:"ext-code-file" title:"External variables (code files)" help:"Jsonnet files for std.extVar."`
+	MaxStack    uint32            `param:"max-stack" title:"Maximum stack" help:"Jsonnet's stack frames; 500 unless set."`
 }
 
 // Parameters lists the project's environments in a tooltip, as Argo CD's form has no drop-down.
@@ -36,4 +42,15 @@ func (plugin) Parameters(_ context.Context, req *cmp.Request) ([]params.Announce
 		}
 	}
 	return announcements, nil
+}
+
+var _ cmp.ParameterLister = plugin{}
+
+// ParameterNames lets a misspelt parameter be noticed without searching the project.
+func (plugin) ParameterNames() (names []string) {
+	announcements, _ := params.Announce[parameters]() // Parameters reports an error
+	for _, announcement := range announcements {
+		names = append(names, announcement.Name)
+	}
+	return names
 }

@@ -10,7 +10,14 @@ import (
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/native"
 )
 
-const defaultCacheMiB = "256"
+const (
+	defaultCacheMiB   = "256"
+	protocolsVariable = "TANKA_GIT_PROTOCOLS"
+)
+
+// A sandboxed worker loses the variables that it was not granted, and a restriction
+// must not go with them.
+var protocolsAtStart = os.Getenv(protocolsVariable)
 
 // settings are the operator's. They come from the sidecar's own environment,
 // which an Application cannot change.
@@ -26,10 +33,10 @@ func readSettings() (settings, error) {
 	if err != nil {
 		return settings{}, fmt.Errorf("the sidecar's TANKA_CACHE_MIB must be a whole number, not %q", size)
 	}
-	protocols := cmp.Or(os.Getenv("TANKA_GIT_PROTOCOLS"), "https,ssh")
+	protocols := cmp.Or(os.Getenv(protocolsVariable), protocolsAtStart, "https,ssh")
 	return settings{
 		gitProtocols: strings.Fields(strings.ReplaceAll(protocols, ",", " ")),
-		cacheBytes:   int64(mebibytes) << 20,
+		cacheBytes:   max(int64(mebibytes)<<20, 1), // zero keeps nothing here, but is no bound to the SDK
 		helm:         program("helm", "TANKA_HELM_PATH"),
 		kustomize:    program("kustomize", "TANKA_KUSTOMIZE_PATH"),
 	}, nil

@@ -18,9 +18,9 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/examples/tanka"
-	"github.com/cmpkit/cmpkit/examples/tanka/internal/gittest"
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/client"
-	"github.com/cmpkit/cmpkit/internal/engine"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/internal/wire"
 )
 
@@ -47,8 +47,8 @@ func startSidecar(t *testing.T) sidecar {
 }
 
 // render returns the JSON of a project that uses lib.
-func (s sidecar) render(ctx context.Context, lib library, facts engine.App, credentials ...string) (string, error) {
-	upload, err := engine.Source{Repo: lib.project().fs(), App: facts}.Pack(ctx)
+func (s sidecar) render(ctx context.Context, lib library, facts cmp.App, credentials ...string) (string, error) {
+	upload, err := argo.Pack(ctx, lib.project().fs(), facts.Environ())
 	if err != nil {
 		return "", err
 	}
@@ -76,7 +76,7 @@ func startAskpass(t *testing.T) []string {
 		if err := call.RecvMsg(&wire.CredentialsRequest{}); err != nil {
 			return err
 		}
-		return call.SendMsg(&wire.CredentialsResponse{Username: gittest.Username, Password: gittest.Password})
+		return call.SendMsg(&wire.CredentialsResponse{Username: rig.GitUsername, Password: rig.GitPassword})
 	}))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
@@ -84,12 +84,12 @@ func startAskpass(t *testing.T) []string {
 }
 
 func TestPrivateDependencyStaysPrivate(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	lib := publish(server, "private/lib.git", "confidential")
 	plugin, credentials := startSidecar(t), startAskpass(t)
 	repoURL := server.URL + "/private/app.git"
 
-	for _, owner := range []engine.App{{Name: "a", Project: "a", RepoURL: repoURL}, {Name: "a", RepoURL: repoURL}} {
+	for _, owner := range []cmp.App{{Name: "a", Project: "a", RepoURL: repoURL}, {Name: "a", RepoURL: repoURL}} {
 		for range 2 {
 			got, err := plugin.render(t.Context(), lib, owner, credentials...)
 			require.NoError(t, err)
@@ -98,7 +98,7 @@ func TestPrivateDependencyStaysPrivate(t *testing.T) {
 	}
 	require.EqualValues(t, 2, server.Fetches.Load(), "each owner has it cached")
 
-	for name, stranger := range map[string]engine.App{
+	for name, stranger := range map[string]cmp.App{
 		"other project":       {Name: "a", Project: "b", RepoURL: repoURL},
 		"other repository":    {Name: "a", Project: "a", RepoURL: server.URL + "/public/app.git"},
 		"project is not sent": {Name: "b", RepoURL: repoURL},
@@ -109,7 +109,7 @@ func TestPrivateDependencyStaysPrivate(t *testing.T) {
 }
 
 func TestCredentialsGoOnlyToTheAppsServer(t *testing.T) {
-	own, other := gittest.Start(t), gittest.Start(t)
+	own, other := rig.StartGitServerTLS(t), rig.StartGitServerTLS(t)
 	direct := publish(other, "private/lib.git", "text")
 	redirected := direct
 	redirected.remote = own.URL + "/private/lib.git"
@@ -121,14 +121,14 @@ func TestCredentialsGoOnlyToTheAppsServer(t *testing.T) {
 	plugin, credentials := startSidecar(t), startAskpass(t)
 
 	for _, lib := range []library{direct, redirected} {
-		_, err := plugin.render(t.Context(), lib, engine.App{RepoURL: own.URL + "/app.git"}, credentials...)
+		_, err := plugin.render(t.Context(), lib, cmp.App{RepoURL: own.URL + "/app.git"}, credentials...)
 		assert.ErrorContains(t, err, "credentials are not for "+other.URL)
 	}
 	assert.Zero(t, other.Logins.Load())
 }
 
 func TestConcurrentWorkersShareOneDownload(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	lib := publish(server, "acme/lib.git", "shared")
 	plugin := startSidecar(t)
 	// Hold the download until every worker has a render, and a little longer.
@@ -142,7 +142,7 @@ func TestConcurrentWorkersShareOneDownload(t *testing.T) {
 	var renders sync.WaitGroup
 	for range 2 * workers {
 		renders.Go(func() {
-			got, err := plugin.render(t.Context(), lib, engine.App{Project: "a"})
+			got, err := plugin.render(t.Context(), lib, cmp.App{Project: "a"})
 			assert.NoError(t, err)
 			assert.Contains(t, got, "shared")
 		})
@@ -152,7 +152,7 @@ func TestConcurrentWorkersShareOneDownload(t *testing.T) {
 }
 
 func TestAbandonedDownloadBlocksNobody(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	lib := publish(server, "acme/lib.git", "text")
 	plugin := startSidecar(t)
 	ctx, abandon := context.WithCancel(t.Context())
@@ -163,11 +163,11 @@ func TestAbandonedDownloadBlocksNobody(t *testing.T) {
 		return true
 	}
 	server.Intercept.Store(&stall)
-	_, err := plugin.render(ctx, lib, engine.App{})
+	_, err := plugin.render(ctx, lib, cmp.App{})
 	require.ErrorContains(t, err, "canceled")
 
 	server.Intercept.Store(nil)
-	got, err := plugin.render(t.Context(), lib, engine.App{})
+	got, err := plugin.render(t.Context(), lib, cmp.App{})
 	require.NoError(t, err)
 	assert.Contains(t, got, `"value":"text"`)
 }

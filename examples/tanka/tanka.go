@@ -9,16 +9,17 @@ package tanka
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/bundle"
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/chartfile"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/manifest"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/native"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/project"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/render"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
 	"github.com/cmpkit/cmpkit/params"
+	"github.com/cmpkit/cmpkit/stages/fetch"
 )
 
 // Definition returns the plugin tanka-v1.0. It is isolated, because Jsonnet
@@ -30,15 +31,23 @@ func Definition() cmp.Definition {
 		Isolated: true, GitCredentials: true,
 		// No parameter has a default, so a render need not search the project to announce them.
 		RawParameters: true,
-	}
+	}.Grant(chartFetcher.Grants())
 }
+
+// chartFetcher is nil, and so takes its settings from the sidecar's variables.
+var chartFetcher *fetch.Fetcher
 
 type plugin struct{}
 
+// Reuse holds since a render that fetches anything unpinned calls NoReuse, and Helm and
+// Kustomize get only a checkout. A chart's random values are kept, as its output is anyway.
+func (p plugin) Reuse() cmp.Reuse { return cmp.Reuse{Self: p, TracksRevision: true} }
+
 // prepared is what Init hands to Generate.
 type prepared struct {
-	job   render.Job
-	tools *native.Tools
+	job     render.Job
+	tools   native.Tools
+	fetcher *bundle.Fetcher
 }
 
 // Init chooses the environment and installs its dependencies.
@@ -52,19 +61,15 @@ func (plugin) Init(ctx context.Context, req *cmp.Request) error {
 		return err
 	}
 	fetcher := &bundle.Fetcher{Request: req, Protocols: operator.gitProtocols, CacheBytes: operator.cacheBytes}
-	if req.App.Project == "" {
-		// Argo CD 2 doesn't send the project, and credentials can belong to one.
-		fetcher.Audience = req.App.Name
-	}
-	// Below a tkrc.yaml, an environment can have a jsonnetfile.json of its own.
-	for _, dir := range slices.Compact([]string{job.Location.Root, job.Location.Base}) {
+	for _, dir := range job.Location.VendorParents() {
 		if err := bundle.Install(ctx, job.Files, dir, fetcher); err != nil {
 			return err
 		}
 	}
-	cmp.SetState(req, prepared{job, &native.Tools{
-		Files: job.Files, Helm: operator.helm, Kustomize: operator.kustomize, TempDir: req.TempDir,
-	}})
+	cmp.SetState(req, prepared{job, native.Tools{
+		Files: job.Files, Helm: operator.helm, Kustomize: operator.kustomize, TempDir: req.TempDir, Command: req.CommandIn,
+		Kept: native.Kept{Request: req, MaxTotal: operator.cacheBytes},
+	}, fetcher})
 	return nil
 }
 
@@ -73,16 +78,16 @@ func newJob(req *cmp.Request) (render.Job, error) {
 	if err != nil {
 		return render.Job{}, err
 	}
-	job := render.Job{
-		Files:  tree.New(req.Repo()),
-		TLAStr: given.TLAStr, TLACode: given.TLACode, ExtStr: given.ExtStr, ExtCode: given.ExtCode,
-	}
+	job := render.Job{Files: tree.Of(req), MaxStack: int(given.MaxStack)}
 	if job.Targets, err = manifest.ParseTargets(given.Targets); err != nil {
 		return render.Job{}, err
 	}
 	job.Location, job.Name, err = project.Choose(job.Files, project.Choice{
-		AppDir: req.AppPath(), Path: given.Environment, Variable: req.Env["TANKA_ENV"], Name: given.Name,
+		AppDir: req.AppPath(), Path: given.Environment, Env: req.Env, Name: given.Name,
 	})
+	if err == nil {
+		setVariables(&job, req, given)
+	}
 	return job, err
 }
 
@@ -92,8 +97,7 @@ func (plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, er
 	if !ok {
 		return nil, errors.New("a plugin that wraps tanka must call its Init before its Generate")
 	}
-	state.job.Natives = native.Functions(ctx, state.tools)
-	objects, err := render.Show(ctx, state.job)
+	objects, err := state.show(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -102,4 +106,37 @@ func (plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, er
 		manifests[i] = object
 	}
 	return manifests, nil
+}
+
+// show fetches a chart when it is first missed. If another file is, it completes a
+// committed vendor directory and starts again, since what it had read may be replaced.
+func (p prepared) show(ctx context.Context, req *cmp.Request) ([]manifest.Manifest, error) {
+	charts := chartfile.Vendor{Request: req, Fetcher: chartFetcher, Files: p.job.Files, Environment: p.job.Location.Base}
+	var missed bool
+	p.job.Files.Supplier = func(name, wantedBy string) (bool, error) {
+		added, err := charts.Supply(ctx, name, wantedBy)
+		missed = !added && err == nil
+		return added, err
+	}
+	evaluate := func() ([]manifest.Manifest, error) {
+		tools := p.tools
+		p.job.Natives = append(native.Functions(ctx, &tools), buildFacts(req))
+		return render.Show(ctx, p.job)
+	}
+	objects, failure := evaluate()
+	if failure == nil || !missed {
+		return objects, failure
+	}
+	var again bool
+	for _, dir := range p.job.Location.VendorParents() {
+		added, err := bundle.Complete(ctx, p.job.Files, dir, p.fetcher)
+		if err != nil {
+			return nil, errors.Join(failure, err)
+		}
+		again = again || added
+	}
+	if !again {
+		return nil, failure
+	}
+	return evaluate()
 }

@@ -41,11 +41,13 @@ func TestDiscovery(t *testing.T) {
 		"tanka/environments/a/main.jsonnet": "{}",
 		"tanka/charts/b/Chart.yaml":         "",
 		"tanka/plain/other.jsonnet":         "{}",
+		"marked/tkrc.yaml":                  "",
+		"marked/a/main.jsonnet":             "{}",
 		"elsewhere/main.jsonnet":            "{}",
 	}.fs()
 	plugin := cmptest.New(t, tanka.Definition())
 	for dir, want := range map[string]bool{
-		"tanka": true, "tanka/environments/a": true,
+		"tanka": true, "tanka/environments/a": true, "marked": true, "marked/a": true,
 		".": false, "tanka/environments": false, "tanka/charts/b": false, "tanka/plain": false, "elsewhere": false,
 	} {
 		assert.Equal(t, want, plugin.Match(app{Repo: repo, Path: dir}.source()).Matched, dir)
@@ -73,6 +75,7 @@ func TestAnnouncement(t *testing.T) {
 		assert.Equal(t, map[string]string{
 			"environment": "", "name": "", "target": "array",
 			"tla-str": "map", "tla-code": "map", "ext-str": "map", "ext-code": "map",
+			"tla-str-file": "map", "tla-code-file": "map", "ext-str-file": "map", "ext-code-file": "map", "max-stack": "",
 		}, collections)
 		assert.Equal(t, "Path from the app directory, as tk show takes it. Found: "+want, announcements[0].Tooltip)
 	}

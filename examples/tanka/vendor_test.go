@@ -21,13 +21,13 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/examples/tanka"
-	"github.com/cmpkit/cmpkit/examples/tanka/internal/gittest"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 // library is a git dependency called lib, whose main.libsonnet is a string.
 type library struct{ remote, subdir, version, sum string }
 
-func publish(server *gittest.Server, repository, text string) library {
+func publish(server *rig.GitServer, repository, text string) library {
 	code := fmt.Sprintf("%q", text)
 	commit := server.Commit(repository, map[string]string{"main.libsonnet": code})
 	return library{remote: server.URL + "/" + repository, version: commit, sum: sumOf(code)}
@@ -56,7 +56,7 @@ func (l library) source() cmp.Source { return cmptest.FS(l.project().fs()) }
 func cachedPackages(t *testing.T, server *cmp.Server) (names []string) {
 	t.Helper()
 	err := filepath.WalkDir(server.CacheDir, func(name string, _ fs.DirEntry, err error) error {
-		if filepath.Base(filepath.Dir(name)) == "packages" {
+		if filepath.Base(name) == "package.zip" {
 			names = append(names, name)
 		}
 		return err
@@ -68,7 +68,7 @@ func cachedPackages(t *testing.T, server *cmp.Server) (names []string) {
 }
 
 func TestLockedDependencyIsDownloadedOnce(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	locked := publish(server, "acme/lib.git", "locked")
 	publish(server, "acme/lib.git", "newer")
 	plugin := cmptest.New(t, tanka.Definition())
@@ -81,7 +81,7 @@ func TestLockedDependencyIsDownloadedOnce(t *testing.T) {
 }
 
 func TestUnlockedDependencyFollowsItsBranch(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	plugin := cmptest.New(t, tanka.Definition())
 	for _, text := range []string{"first", "second"} {
 		unlocked := library{remote: publish(server, "acme/lib.git", text).remote, version: "main"}
@@ -91,7 +91,7 @@ func TestUnlockedDependencyFollowsItsBranch(t *testing.T) {
 }
 
 func TestWrongSumFailsAndIsNotCached(t *testing.T) {
-	lib := publish(gittest.Start(t), "acme/lib.git", "text")
+	lib := publish(rig.StartGitServerTLS(t), "acme/lib.git", "text")
 	actual := lib.sum
 	lib.sum = sumOf("other")
 	plugin := cmptest.New(t, tanka.Definition())
@@ -101,7 +101,7 @@ func TestWrongSumFailsAndIsNotCached(t *testing.T) {
 }
 
 func TestSumOfAGitHubTarballIsAccepted(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	lib := publish(server, "acme/lib.git", "text")
 	lib.version = server.Commit("acme/lib.git", map[string]string{".gitattributes": "tests export-ignore\n.gitattributes export-ignore\n", "tests/a": "a"})
 	got, err := value(t, app{Repo: lib.project().fs()})
@@ -109,7 +109,7 @@ func TestSumOfAGitHubTarballIsAccepted(t *testing.T) {
 }
 
 func TestDamagedCacheEntryIsReplaced(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	lib := publish(server, "acme/lib.git", "intact")
 	plugin := cmptest.New(t, tanka.Definition())
 	plugin.Render(lib.source())
@@ -125,7 +125,9 @@ func TestDamagedCacheEntryIsReplaced(t *testing.T) {
 	require.NoError(t, err)
 
 	for i, damaged := range [][]byte{nil, intact[:len(intact)/2], bytes.Replace(intact, []byte("intact"), []byte("broken"), 1), other} {
-		require.NoError(t, os.WriteFile(entry, damaged, 0o600))
+		for _, entry := range cachedPackages(t, plugin.Server) {
+			require.NoError(t, os.WriteFile(entry, damaged, 0o600))
+		}
 		for range 2 {
 			assert.Equal(t, "intact", plugin.Render(lib.source())[0]["value"])
 		}
@@ -135,7 +137,7 @@ func TestDamagedCacheEntryIsReplaced(t *testing.T) {
 
 // A sum leaves out file names, so two packages can share one.
 func TestEqualSumsDoNotShareAnEntry(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	lib := publish(server, "acme/lib.git", "text")
 	impostor := lib
 	impostor.remote = server.URL + "/acme/impostor.git"
@@ -148,17 +150,23 @@ func TestEqualSumsDoNotShareAnEntry(t *testing.T) {
 
 func TestCacheIsBounded(t *testing.T) {
 	t.Setenv("TANKA_CACHE_MIB", "1")
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	plugin := cmptest.New(t, tanka.Definition())
+	var sources []cmp.Source
 	for i, kibibytes := range []int{400, 400, 400, 1100} {
 		text := strings.Repeat("x", kibibytes<<10)
-		assert.Len(t, plugin.Render(publish(server, fmt.Sprintf("acme/%d.git", i), text).source())[0]["value"], len(text))
-		assert.Len(t, cachedPackages(t, plugin.Server), min(i+1, 2))
+		sources = append(sources, publish(server, fmt.Sprintf("acme/%d.git", i), text).source())
+		assert.Len(t, plugin.Render(sources[i])[0]["value"], len(text))
+	}
+	t.Setenv("PATH", "")
+	for i, kept := range []bool{false, true, true, false} {
+		_, err := plugin.Server.Render(t.Context(), sources[i])
+		assert.Equal(t, kept, err == nil, "package %d: %v", i, err)
 	}
 }
 
 func TestCommittedVendorIsLeftAlone(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	lib := publish(server, "acme/lib.git", "fetched")
 	for name, want := range map[string]string{"vendor/lib/main.libsonnet": "committed", "vendor/.gitignore": "fetched"} {
 		repo := lib.project()
@@ -169,9 +177,48 @@ func TestCommittedVendorIsLeftAlone(t *testing.T) {
 	assert.EqualValues(t, 1, server.Fetches.Load())
 }
 
+func TestPartlyCommittedVendorIsFilledIn(t *testing.T) {
+	server := rig.StartGitServerTLS(t)
+	lib := publish(server, "acme/lib.git", "fetched")
+	dir := "vendor/" + strings.TrimSuffix(strings.TrimPrefix(lib.remote, "https://"), ".git")
+	for name, test := range map[string]struct {
+		committed files
+		fetches   int32
+	}{
+		"another package":     {files{"vendor/own/main.libsonnet": "1"}, 1},
+		"only the short name": {files{"vendor/lib": "-> " + strings.TrimPrefix(dir, "vendor/")}, 1},
+		"a part of it":        {files{dir + "/README": "not all that was locked"}, 1},
+		"no short name":       {files{dir + "/main.libsonnet": `"fetched"`}, 0},
+	} {
+		repo := lib.project()
+		maps.Copy(repo, test.committed)
+		server.Fetches.Store(0)
+		got, err := value(t, app{Repo: repo.fs()})
+		expect(t, got, err, "fetched", "")
+		assert.Equal(t, test.fetches, server.Fetches.Load(), name)
+	}
+
+	repo := lib.project()
+	repo["vendor/own/main.libsonnet"] = "1"
+	t.Setenv("PATH", "")
+	_, err := value(t, app{Repo: repo.fs()})
+	assert.ErrorContains(t, err, `couldn't import "lib/main.libsonnet"`)
+	assert.ErrorContains(t, err, "the sidecar has no git")
+}
+
+func TestEmptyJsonnetfileIsNamed(t *testing.T) {
+	repo := static(yields(`"needs nothing"`))
+	repo["jsonnetfile.json"] = "\n"
+	got, err := value(t, app{Repo: repo.fs()})
+	expect(t, got, err, "needs nothing", "")
+	repo["main.jsonnet"] = `import "k.libsonnet"`
+	_, err = value(t, app{Repo: repo.fs()})
+	assert.ErrorContains(t, err, "jsonnetfile.json is empty, so no dependency is installed")
+}
+
 func TestEnvironmentHasDependenciesOfItsOwn(t *testing.T) {
 	repo := files{"tkrc.yaml": ""}
-	for name, content := range publish(gittest.Start(t), "acme/lib.git", "text").project() {
+	for name, content := range publish(rig.StartGitServerTLS(t), "acme/lib.git", "text").project() {
 		repo["environments/a/"+name] = content
 	}
 	got, err := value(t, app{Repo: repo.fs(), Path: "environments/a"})
@@ -180,7 +227,7 @@ func TestEnvironmentHasDependenciesOfItsOwn(t *testing.T) {
 
 func TestChartInADependency(t *testing.T) {
 	useProgram(t, "helm")
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	commit := server.Commit("acme/lib.git", map[string]string{
 		"main.libsonnet":         `std.native("helmTemplate")("a", "chart", {calledFrom: std.thisFile}).config_map_a.kind`,
 		"chart/Chart.yaml":       chartYAML,
@@ -191,7 +238,7 @@ func TestChartInADependency(t *testing.T) {
 }
 
 func TestLinkInADependencyStaysInTheRepository(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	secret := sidecarFile(t, "secret", `"secret"`)
 	for i, target := range []string{secret, strings.Repeat("../", 20) + secret} {
 		repository := fmt.Sprintf("acme/%d.git", i)
@@ -202,7 +249,7 @@ func TestLinkInADependencyStaysInTheRepository(t *testing.T) {
 }
 
 func TestProtocols(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	overHTTPS := publish(server, "acme/lib.git", "text")
 	onDisk, overSSH := overHTTPS, overHTTPS
 	onDisk.remote = "file://" + server.Dir + "/acme/lib.git"
@@ -231,7 +278,7 @@ func TestProtocols(t *testing.T) {
 }
 
 func TestBadDependencies(t *testing.T) {
-	remote := publish(gittest.Start(t), "acme/lib.git", "text").remote
+	remote := publish(rig.StartGitServerTLS(t), "acme/lib.git", "text").remote
 	declares := func(dependency string) files {
 		return files{"jsonnetfile.json": `{"dependencies": [` + dependency + `]}`}
 	}

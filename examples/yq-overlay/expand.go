@@ -12,12 +12,17 @@ const (
 	maxDepth  = 200
 	maxValues = 250_000
 	maxText   = 32 << 20
+	// writtenNodeBytes is what a copied node takes, with the event that writes it.
+	writtenNodeBytes = 1000
 )
 
 // An expander replaces aliases by their values, and counts what that yields
 // over a whole render.
 type expander struct {
 	values, text int
+	reserve      func(bytes int64) error
+	// reserved is how many of the values, and how much of the text, have their room.
+	reservedValues, reservedText int
 }
 
 // expand returns a copy of node with no aliases, anchors or comments.
@@ -38,6 +43,13 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 
 	// Only block collections and plain or double-quoted scalars are sure to be
 	// written back with the same meaning.
+	if values, text := e.values-e.reservedValues, e.text-e.reservedText; values > 1000 || text > 1<<20 {
+		if err := e.reserve(int64(values*writtenNodeBytes + 3*text)); err != nil {
+			return nil, err
+		}
+		e.reservedValues, e.reservedText = e.values, e.text
+	}
+
 	out := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: node.Value, Style: node.Style & yaml.TaggedStyle}
 	if node.Style&^(yaml.TaggedStyle|yaml.FlowStyle) != 0 {
 		out.Style |= yaml.DoubleQuotedStyle

@@ -31,7 +31,7 @@ func (plugin) Discover() discovery.Matcher { return discovery.FileName(markerFil
 
 func (plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
 	files := req.Files()
-	overlay, err := readOverlay(files)
+	overlay, err := readOverlay(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -44,12 +44,12 @@ func (plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, er
 	}
 
 	var manifests cmp.Manifests
-	var aliases expander
+	aliases := expander{reserve: func(bytes int64) error { return req.Reserve(ctx, bytes) }}
 	for _, name := range names {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		documents, err := readDocuments(files, name)
+		documents, err := readDocuments(ctx, req, name)
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, er
 				document = merge(document, overlay)
 				source += " merged with " + overlayFile
 			}
-			objects, err := toManifests(source, document, &aliases)
+			objects, err := toManifests(ctx, req, source, document, &aliases)
 			if err != nil {
 				return nil, err
 			}
@@ -70,12 +70,12 @@ func (plugin) Generate(ctx context.Context, req *cmp.Request) (cmp.Manifests, er
 }
 
 // readOverlay returns nil if the overlay is absent or empty.
-func readOverlay(files fs.FS) (*yaml.Node, error) {
+func readOverlay(ctx context.Context, req *cmp.Request) (*yaml.Node, error) {
 	// Lstat, so that a broken link is an error and not an absent overlay.
-	if _, err := fs.Lstat(files, overlayFile); errors.Is(err, fs.ErrNotExist) {
+	if _, err := fs.Lstat(req.Files(), overlayFile); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	documents, err := readDocuments(files, overlayFile)
+	documents, err := readDocuments(ctx, req, overlayFile)
 	if err != nil || len(documents) == 0 {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func readOverlay(files fs.FS) (*yaml.Node, error) {
 	return documents[0], nil
 }
 
-func toManifests(source string, document *yaml.Node, aliases *expander) (cmp.Manifests, error) {
+func toManifests(ctx context.Context, req *cmp.Request, source string, document *yaml.Node, aliases *expander) (cmp.Manifests, error) {
 	expanded, err := aliases.expand(document, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
@@ -94,5 +94,5 @@ func toManifests(source string, document *yaml.Node, aliases *expander) (cmp.Man
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
-	return cmp.Parse(source+": in the result", text)
+	return req.Parse(ctx, source+": in the result", text)
 }

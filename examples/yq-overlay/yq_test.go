@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 const spellings = `

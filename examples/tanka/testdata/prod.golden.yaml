@@ -8,7 +8,7 @@ metadata:
   labels:
     tanka.dev/environment: d6663a90f57f35fcda3f9f6d55e0b8baca1ba8328ac4c8d1
   name: web
-  namespace: web
+  namespace: tanka-sample
 ---
 apiVersion: v1
 kind: Service
@@ -16,7 +16,7 @@ metadata:
   labels:
     tanka.dev/environment: d6663a90f57f35fcda3f9f6d55e0b8baca1ba8328ac4c8d1
   name: web
-  namespace: web
+  namespace: tanka-sample
 spec:
   ports:
   - port: 80
@@ -30,7 +30,7 @@ metadata:
   labels:
     tanka.dev/environment: d6663a90f57f35fcda3f9f6d55e0b8baca1ba8328ac4c8d1
   name: web
-  namespace: web
+  namespace: tanka-sample
 spec:
   replicas: 5
   selector:

@@ -1,4 +1,4 @@
 metadata:
-  namespace: production
+  namespace: yq-overlay-sample
   labels:
     environment: production

@@ -5,7 +5,7 @@ metadata:
     app: web
     environment: production
   name: web
-  namespace: production
+  namespace: yq-overlay-sample
 spec:
   replicas: 2
   selector:
@@ -31,7 +31,7 @@ metadata:
   labels:
     environment: production
   name: web
-  namespace: production
+  namespace: yq-overlay-sample
 spec:
   ports:
   - port: 80
@@ -46,4 +46,4 @@ metadata:
   labels:
     environment: production
   name: web
-  namespace: production
+  namespace: yq-overlay-sample

@@ -1,41 +1,36 @@
 package bundle
 
 import (
-	"cmp"
+	stdcmp "cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/go-logr/logr"
 
-	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
-	"github.com/cmpkit/cmpkit/execx"
+	"github.com/cmpkit/cmpkit/cmp"
 )
 
-// Request is the part of a cmp.Request that fetching needs.
-type Request interface {
-	CommandIn(ctx context.Context, dir, name string, args ...string) (*execx.Cmd, error)
-	TempDir() (string, error)
-	CacheDir() (string, error)
-}
+// archiveFile is the one file of a cache entry.
+const archiveFile = "package.zip"
 
 // Fetcher gets git packages for one render.
 type Fetcher struct {
-	Request Request
+	Request *cmp.Request
 	// Protocols are the URL schemes that git may use.
 	Protocols []string
-	// CacheBytes bounds the packages kept in the request's cache directory.
+	// CacheBytes is the [cmp.CacheEntry.MaxTotal] of packages.
 	CacheBytes int64
-	// Audience separates the entries of apps that share that directory but perhaps not their credentials.
-	Audience string
 
 	mutex  sync.Mutex
 	clones map[[2]string]*clone // by URL and version: packages often share a repository
 }
 
-func (f *Fetcher) fetch(ctx context.Context, p pkg) (*tree.Node, error) {
+func (f *Fetcher) fetch(ctx context.Context, p pkg) (*contents, error) {
 	if !slices.Contains(f.Protocols, p.remote.scheme) {
 		return nil, fmt.Errorf("the protocol %s is not allowed; the sidecar's TANKA_GIT_PROTOCOLS allows %s",
 			p.remote.scheme, strings.Join(f.Protocols, ", "))
@@ -43,51 +38,50 @@ func (f *Fetcher) fetch(ctx context.Context, p pkg) (*tree.Node, error) {
 	log := logr.FromContextOrDiscard(ctx).WithValues("dependency", p.name)
 	if p.sum == "" {
 		log.Info("The dependency has no sum in " + lockFile + ", so every render downloads it")
-		node, _, err := f.download(ctx, p)
-		return node, err
+		f.Request.NoReuse("the dependency " + p.name + " is not locked")
+		files, _, err := f.download(ctx, p)
+		return files, err
 	}
 
-	dir, err := f.Request.CacheDir()
-	if err != nil {
-		return nil, err
-	}
-	store, key := cache{dir: dir, maxBytes: f.CacheBytes}, cacheKey(f.Audience, p)
-	if node := cached(store, key, p); node != nil {
-		return node, nil
-	}
-	unlock, err := store.lockDownload(ctx, key)
-	if err != nil {
-		return nil, fmt.Errorf("waiting for another render's download: %w", err)
-	}
-	defer unlock()
-	if node := cached(store, key, p); node != nil {
-		return node, nil
-	}
-	node, archive, err := f.download(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	if err := store.write(ctx, key, archive); err != nil {
+	var files *contents
+	_, err := f.Request.Cached(ctx, cmp.CacheEntry{
+		// The sum leaves out file names, and a repository may claim it for a package that it has no access to.
+		Key:      fmt.Sprintf("package %q", []string{p.remote.url, p.subdir, p.version, p.sum}),
+		MaxTotal: f.CacheBytes,
+		Valid: func(dir string) bool {
+			files = readKept(dir, p)
+			return files != nil
+		},
+		Fill: func(ctx context.Context, dir string) (err error) {
+			var archive []byte
+			if files, archive, err = f.download(ctx, p); err != nil {
+				return err
+			}
+			return os.WriteFile(filepath.Join(dir, archiveFile), archive, 0o600)
+		},
+	})
+	if err != nil && files != nil {
 		log.Error(err, "The dependency is not cached")
+		return files, nil
 	}
-	return node, nil
+	return files, err
 }
 
-// cached returns nil for an entry that is missing or damaged.
-func cached(store cache, key string, p pkg) *tree.Node {
-	archive, err := store.read(key)
+// readKept returns nil for an entry that is damaged.
+func readKept(dir string, p pkg) *contents {
+	archive, err := os.ReadFile(filepath.Join(dir, archiveFile))
 	if err != nil {
 		return nil
 	}
-	node, sum, err := unpack(archive, p.subdir)
+	files, sum, err := unpack(archive, p.subdir)
 	if err != nil || sum != p.sum {
 		return nil
 	}
-	return node
+	return files
 }
 
 // download returns a package that matches its sum, and the archive it came from.
-func (f *Fetcher) download(ctx context.Context, p pkg) (*tree.Node, []byte, error) {
+func (f *Fetcher) download(ctx context.Context, p pkg) (*contents, []byte, error) {
 	// jb takes a public GitHub repository as a tarball, which honours export-ignore and
 	// export-subst, and any other as a checkout, which doesn't. A sum may be of either.
 	likely := strings.HasPrefix(p.remote.url, "https://github.com/")
@@ -97,11 +91,11 @@ func (f *Fetcher) download(ctx context.Context, p pkg) (*tree.Node, []byte, erro
 		if err != nil {
 			return nil, nil, err
 		}
-		node, sum, err := unpack(archive, p.subdir)
+		files, sum, err := unpack(archive, p.subdir)
 		if err == nil && (p.sum == "" || sum == p.sum) {
-			return node, archive, nil
+			return files, archive, nil
 		}
-		if firstSum = cmp.Or(firstSum, sum); firstSum == "" && exported != likely {
+		if firstSum = stdcmp.Or(firstSum, sum); firstSum == "" && exported != likely {
 			return nil, nil, err
 		}
 	}

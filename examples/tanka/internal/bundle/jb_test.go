@@ -18,10 +18,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/bundle"
-	"github.com/cmpkit/cmpkit/examples/tanka/internal/gittest"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
-	"github.com/cmpkit/cmpkit/execx"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 func requires(dependencies ...string) string {
@@ -38,7 +39,7 @@ func local(directory string) string {
 }
 
 func TestInstallEqualsJsonnetBundler(t *testing.T) {
-	server := gittest.Start(t)
+	server := rig.StartGitServerTLS(t)
 	// jb takes no address with a port, so git maps the name to the server.
 	t.Setenv("GIT_CONFIG_COUNT", "1")
 	t.Setenv("GIT_CONFIG_KEY_0", "url."+server.URL+"/.insteadOf")
@@ -48,6 +49,9 @@ func TestInstallEqualsJsonnetBundler(t *testing.T) {
 	server.Commit("acme/base.git", map[string]string{"main.libsonnet": "2"})
 	server.Git("acme/base.git", "tag", "--annotate", "--message=Two", "v2")
 	server.Commit("acme/base.git", map[string]string{"main.libsonnet": "3"})
+	before := server.Commit("acme/nested.git", map[string]string{"top.txt": "top", "sub/old.txt": "old"})
+	server.Git("acme/nested.git", "mv", "sub/old.txt", "sub/new.txt")
+	server.Commit("acme/nested.git", nil)
 	server.Commit("other/group/base.git", map[string]string{"main.libsonnet": "same short name"})
 	server.Commit("acme/libs.git", map[string]string{
 		".gitattributes":     "ignored.txt export-ignore\ncrlf.txt eol=crlf\n",
@@ -65,16 +69,19 @@ func TestInstallEqualsJsonnetBundler(t *testing.T) {
 	})
 
 	for name, dependencies := range map[string][]string{
-		"branch":               {git("acme/base.git", "", "main")},
-		"annotated tag":        {git("acme/base.git", "", "v2")},
-		"commit":               {git("acme/base.git", "", oldest)},
-		"abbreviated commit":   {git("acme/base.git", "", oldest[:8])},
-		"transitive":           {git("acme/libs.git", "a", "main")},
-		"single, renamed":      {git("acme/libs.git", "a", "main", `, "single": true, "name": "short"`)},
-		"first version wins":   {git("acme/libs.git", "a", "main"), git("acme/libs.git", "c", "main"), git("acme/libs.git", "b", "main")},
-		"direct version wins":  {git("acme/libs.git", "c", "main"), git("acme/base.git", "", oldest)},
-		"links in the sum":     {git("acme/libs.git", "links", "main")},
-		"nested local package": {local("packages/outer")},
+		"branch":                 {git("acme/base.git", "", "main")},
+		"annotated tag":          {git("acme/base.git", "", "v2")},
+		"commit":                 {git("acme/base.git", "", oldest)},
+		"abbreviated commit":     {git("acme/base.git", "", oldest[:8])},
+		"transitive":             {git("acme/libs.git", "a", "main")},
+		"single, renamed":        {git("acme/libs.git", "a", "main", `, "single": true, "name": "short"`)},
+		"first version wins":     {git("acme/libs.git", "a", "main"), git("acme/libs.git", "c", "main"), git("acme/libs.git", "b", "main")},
+		"direct version wins":    {git("acme/libs.git", "c", "main"), git("acme/base.git", "", oldest)},
+		"a part, then the whole": {git("acme/nested.git", "sub", "main"), git("acme/nested.git", "", before)},
+		"the whole, then a part": {git("acme/nested.git", "", before), git("acme/nested.git", "sub", "main")},
+		"listed twice":           {git("acme/base.git", "", oldest), git("other/group/base.git", "", "main"), git("acme/base.git", "", "v2")},
+		"links in the sum":       {git("acme/libs.git", "links", "main")},
+		"nested local package":   {local("packages/outer")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			project := map[string]string{
@@ -95,7 +102,7 @@ func installWithJB(t *testing.T, project map[string]string) (vendored map[string
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
-	gittest.WriteFiles(t, dir, project)
+	rig.WriteFiles(t, dir, project)
 	t.Chdir(dir)
 	require.NoError(t, os.MkdirAll("vendor/.tmp", 0o700))
 	direct, err := jsonnetfile.Load(jsonnetfile.File)
@@ -111,20 +118,18 @@ func installWithJB(t *testing.T, project map[string]string) (vendored map[string
 func install(t *testing.T, project map[string]string) map[string]string {
 	t.Helper()
 	dir := t.TempDir()
-	gittest.WriteFiles(t, dir, project)
-	files := tree.New(os.DirFS(dir))
-	fetcher := &bundle.Fetcher{Request: request{t}, Protocols: []string{"https"}, CacheBytes: 1 << 20}
-	require.NoError(t, bundle.Install(t.Context(), files, ".", fetcher))
-	return snapshot(t, files, "vendor")
-}
-
-type request struct{ t *testing.T }
-
-func (r request) TempDir() (string, error)  { return r.t.TempDir(), nil }
-func (r request) CacheDir() (string, error) { return r.t.TempDir(), nil }
-
-func (request) CommandIn(_ context.Context, dir, name string, args ...string) (*execx.Cmd, error) {
-	return &execx.Cmd{Name: name, Args: args, Dir: dir, Env: os.Environ()}, nil
+	rig.WriteFiles(t, dir, project)
+	var vendored map[string]string
+	installer := cmp.GenerateFunc(func(ctx context.Context, req *cmp.Request) (cmp.Manifests, error) {
+		files := tree.Of(req)
+		err := bundle.Install(ctx, files, ".", &bundle.Fetcher{Request: req, Protocols: []string{"https"}})
+		if err == nil {
+			vendored = snapshot(t, files, "vendor")
+		}
+		return nil, err
+	})
+	cmptest.New(t, cmp.Definition{Name: "jb", Plugin: installer, AllowEmpty: true}).Render(cmptest.FS(os.DirFS(dir)))
+	return vendored
 }
 
 // snapshot maps each file to its content, and each link at the top to where it
@@ -135,11 +140,11 @@ func snapshot(t *testing.T, files *tree.Tree, dir string) map[string]string {
 	entries, err := files.ReadDir(dir)
 	require.NoError(t, err)
 	for _, entry := range entries {
-		name := path.Join(dir, entry.Name)
+		name := path.Join(dir, entry.Name())
 		switch {
-		case entry.Type.IsDir():
+		case entry.IsDir():
 			maps.Copy(found, snapshot(t, files, name))
-		case entry.Type != fs.ModeSymlink:
+		case entry.Type() != fs.ModeSymlink:
 			data, err := files.ReadFile(name)
 			require.NoError(t, err)
 			found[name] = string(data)

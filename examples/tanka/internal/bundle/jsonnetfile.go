@@ -54,7 +54,7 @@ type pkg struct {
 func readJsonnetfile(files *tree.Tree, name string) (jsonnetfile, error) {
 	file := jsonnetfile{LegacyImports: true}
 	data, err := files.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(data)) == 0 {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && isEmpty(data) {
 		return file, nil
 	} else if err != nil {
 		return file, err
@@ -67,6 +67,8 @@ func readJsonnetfile(files *tree.Tree, name string) (jsonnetfile, error) {
 	}
 	return file, nil
 }
+
+func isEmpty(data []byte) bool { return len(bytes.TrimSpace(source.Decode(data))) == 0 }
 
 // parse checks a dependency that a file in dir declares.
 func (d dependency) parse(dir string) (pkg, error) {
@@ -113,12 +115,18 @@ func readPackages(files *tree.Tree, name string) (packages []pkg, legacyImports 
 	if err != nil {
 		return nil, false, err
 	}
+	positions := map[string]int{}
 	for i, declared := range file.Dependencies {
 		p, err := declared.parse(path.Dir(name))
 		if err != nil {
 			return nil, false, fmt.Errorf("%s: dependency %d: %w", name, i+1, err)
 		}
-		packages = append(packages, p)
+		// As in jb, a package's last entry counts, in the place of its first.
+		if first, listed := positions[p.name]; listed {
+			packages[first] = p
+		} else {
+			positions[p.name], packages = len(packages), append(packages, p)
+		}
 	}
 	return packages, file.LegacyImports, nil
 }

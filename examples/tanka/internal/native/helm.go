@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"unicode/utf8"
 
@@ -40,7 +41,7 @@ func (o helmOptions) flags() []string {
 }
 
 func (t *Tools) helmTemplate(ctx context.Context, release, chart string, options helmOptions) (map[string]any, error) {
-	chart, err := options.locate(t.Files, chart)
+	chart, err := options.locate(t.Files, chart, "Chart.yaml")
 	if err != nil {
 		return nil, err
 	}
@@ -51,19 +52,32 @@ func (t *Tools) helmTemplate(ctx context.Context, release, chart string, options
 	flags := options.flags()
 	call := fmt.Sprintf("helm %q %q %q %s", release, chart, flags, values)
 	output, err := t.once(call, t.Helm, func(box *sandbox) (string, error) {
-		if err := box.files.Add(chart); err != nil {
+		content, err := t.Files.Digest(chart)
+		if err != nil {
 			return "", err
 		}
-		if err := checkSchemas(box.files.Path(".")); err != nil {
-			logr.FromContextOrDiscard(ctx).Info("Values are not checked against the chart's schema", "chart", chart, "reason", box.relative(err.Error()))
-			flags = append(flags, "--skip-schema-validation")
+		program, err := os.Stat(box.executable)
+		if err != nil {
+			return "", err
 		}
-		return box.run(ctx, values, slices.Concat([]string{"template"}, flags, []string{"--", release, box.files.Path(chart)})...)
+		inputs := fmt.Sprintf("%q %d %d %x %s", box.executable, program.Size(), program.ModTime().UnixNano(), content, call)
+		return t.Kept.output(ctx, inputs, func() (string, error) { return runHelm(ctx, box, release, chart, flags, values) })
 	})
 	if err != nil {
 		return nil, err
 	}
 	return keyed(output, options.NameFormat)
+}
+
+func runHelm(ctx context.Context, box *sandbox, release, chart string, flags []string, values []byte) (string, error) {
+	if err := box.checkout(ctx, chart); err != nil {
+		return "", err
+	}
+	if err := checkSchemas(box.root); err != nil {
+		logr.FromContextOrDiscard(ctx).Info("Values are not checked against the chart's schema", "chart", chart, "reason", box.relative(err.Error()))
+		flags = append(flags, "--skip-schema-validation")
+	}
+	return box.run(ctx, values, slices.Concat([]string{"template"}, flags, []string{"--", release, box.path(chart)})...)
 }
 
 // encodeValues writes JSON that Helm's YAML parser reads back unchanged.

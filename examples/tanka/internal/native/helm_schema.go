@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/source"
 )
 
 // maxUnpacked is Helm's own limit for an unpacked chart.
@@ -47,7 +49,7 @@ type schemaSearch struct {
 
 func (s *schemaSearch) file(name string, data []byte) error {
 	// Helm drops a byte order mark from every file, even an archive.
-	data = bytes.TrimLeft(data, "\ufeff")
+	data = source.Decode(data)
 	var err error
 	switch {
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):

@@ -18,7 +18,7 @@ import (
 var kustomizationFiles = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 
 func (t *Tools) kustomizeBuild(ctx context.Context, dir string, options callOptions) (map[string]any, error) {
-	dir, err := options.locate(t.Files, dir)
+	dir, err := options.locate(t.Files, dir, ".")
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +36,7 @@ func (t *Tools) kustomizeBuild(ctx context.Context, dir string, options callOpti
 type kustomizer struct {
 	repo     *tree.Tree
 	box      *sandbox
+	needed   []string
 	admitted map[string]bool // false while a directory's own references are being checked
 }
 
@@ -43,14 +44,15 @@ func (k *kustomizer) build(ctx context.Context, dir string) (string, error) {
 	if err := k.admit(ctx, dir); err != nil {
 		return "", err
 	}
-	return k.box.run(ctx, nil, "build", k.box.files.Path(dir))
+	if err := k.box.checkout(ctx, k.needed...); err != nil {
+		return "", err
+	}
+	return k.box.run(ctx, nil, "build", k.box.path(dir))
 }
 
-// admit copies a kustomization, and those that it refers to, into the sandbox.
+// admit checks a kustomization and those that it refers to, and notes them as needed.
 func (k *kustomizer) admit(ctx context.Context, dir string) error {
-	if err := k.box.files.Add(dir); err != nil {
-		return err
-	}
+	k.needed = append(k.needed, dir)
 	dir, kind, err := k.repo.Resolve(dir)
 	if err != nil || !kind.IsDir() {
 		return err

@@ -20,7 +20,7 @@ const maxIndent = 1 << 10
 
 func parseJSON(text string) (any, error) {
 	var value any
-	err := json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &value)
+	err := json.Unmarshal(source.Decode([]byte(text)), &value)
 	return value, err
 }
 

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-logr/logr"
-
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
 	"github.com/cmpkit/cmpkit/execx"
 )
@@ -22,6 +20,9 @@ type Tools struct {
 	Helm, Kustomize Program
 	// TempDir returns a new directory, which is deleted after the render.
 	TempDir func() (string, error)
+	// Command returns a command that runs in a directory.
+	Command func(ctx context.Context, dir, name string, args ...string) (*execx.Cmd, error)
+	Kept    Kept
 
 	outputs map[string]string
 }
@@ -38,12 +39,17 @@ type callOptions struct {
 	NameFormat string `json:"nameFormat"`
 }
 
-// locate returns the real path of a name that is relative to the calling file.
-func (o callOptions) locate(files *tree.Tree, name string) (string, error) {
+// locate returns the real path of a name that is relative to the calling file. If it
+// lacks the marker file, it may be one that is still to be downloaded.
+func (o callOptions) locate(files *tree.Tree, name, marker string) (string, error) {
 	if o.CalledFrom == "" {
 		return "", errors.New("opts.calledFrom is not set; pass std.thisFile")
 	}
-	resolved, _, err := files.Resolve(path.Join(path.Dir(o.CalledFrom), name))
+	name = path.Join(path.Dir(o.CalledFrom), name)
+	if _, err := files.Supply(o.CalledFrom, path.Join(name, marker)); err != nil {
+		return "", err
+	}
+	resolved, _, err := files.Resolve(name)
 	return resolved, err
 }
 
@@ -67,11 +73,13 @@ func (t *Tools) once(call string, program Program, run func(*sandbox) (string, e
 	return output, nil
 }
 
-// sandbox is a directory that holds only the files that one call needs.
+// sandbox gives a program only the files that one call needs.
 type sandbox struct {
-	dir        string
-	files      *tree.Copy
+	dir        string // the program's home
+	files      *tree.Tree
+	root       string // the latest checkout
 	executable string
+	command    func(ctx context.Context, dir, name string, args ...string) (*execx.Cmd, error)
 }
 
 func (t *Tools) newSandbox(program Program) (*sandbox, error) {
@@ -86,32 +94,40 @@ func (t *Tools) newSandbox(program Program) (*sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Kustomize reports real paths, which relative must recognise.
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return nil, err
-	}
-	return &sandbox{dir: dir, files: t.Files.CopyTo(filepath.Join(dir, "repo")), executable: executable}, nil
+	return &sandbox{dir: dir, files: t.Files, executable: executable, command: t.Command}, nil
 }
 
+// checkout writes the files for the next run.
+func (s *sandbox) checkout(ctx context.Context, names ...string) error {
+	root, err := s.files.Checkout(ctx, names...)
+	if err == nil {
+		// Kustomize reports real paths, which relative must recognise.
+		s.root, err = filepath.EvalSymlinks(root)
+	}
+	return err
+}
+
+// path returns where a path of the repository is in the checkout.
+func (s *sandbox) path(name string) string { return filepath.Join(s.root, filepath.FromSlash(name)) }
+
 // run gives the program none of the sidecar's or the request's variables. The
-// empty PATH leaves it no git to clone with.
+// empty PATH leaves it no git to clone with. It gets no sockets either, in case a
+// release of Helm or Kustomize has a way to fetch that our checks do not know.
 func (s *sandbox) run(ctx context.Context, input []byte, args ...string) (string, error) {
-	command := execx.Command(s.executable, args...)
-	command.Dir, command.Stdin = s.dir, bytes.NewReader(input)
+	command, err := s.command(ctx, s.dir, s.executable, args...)
+	if err != nil {
+		return "", err
+	}
+	command.Stdin, command.Offline = bytes.NewReader(input), true
 	command.Env = []string{"PATH=", "HOME=" + s.dir, "TMPDIR=" + s.dir}
-	var result execx.Result
-	var err error
-	offline(func(unprotected error) {
-		if unprotected != nil {
-			logr.FromContextOrDiscard(ctx).V(1).Info("Running without a socket filter", "program", s.executable, "reason", unprotected.Error())
-		}
-		result, err = command.Run(ctx)
-	})
+	result, err := command.Run(ctx)
 	return string(result.Stdout), err
 }
 
 // relative rewrites the paths in a message to start at the repository's root.
 func (s *sandbox) relative(message string) string {
-	root := s.files.Path(".")
-	return strings.NewReplacer(root+string(filepath.Separator), "", root, ".", s.executable, filepath.Base(s.executable)).Replace(message)
+	if s.root == "" {
+		return message
+	}
+	return strings.NewReplacer(s.root+string(filepath.Separator), "", s.root, ".", s.executable, filepath.Base(s.executable)).Replace(message)
 }

@@ -12,10 +12,10 @@ import (
 
 // Choice is what an Application says about the environment to render.
 type Choice struct {
-	AppDir   string
-	Path     string // the environment parameter
-	Variable string // the value of TANKA_ENV
-	Name     string // the name parameter
+	AppDir string
+	Path   string            // the environment parameter
+	Env    map[string]string // its variables
+	Name   string            // the name parameter
 }
 
 // Choose returns the chosen environment and the name to select inside it.
@@ -30,17 +30,22 @@ func Choose(files *tree.Tree, choice Choice) (Location, string, error) {
 }
 
 func choose(files *tree.Tree, choice Choice) (Location, string, error) {
-	relative := choice.Path
-	switch {
+	relative, variable := choice.Path, "TANKA_ENV"
+	if choice.Env[variable] == "" {
+		variable = "TK_ENV"
+	}
+	switch value := choice.Env[variable]; {
 	case relative != "":
-	case files.IsFile(path.Join(choice.AppDir, EntryFile)):
+	case files.IsFile(path.Join(choice.AppDir, EntryFile)) && (variable != "TK_ENV" || !isBelow(files, choice.AppDir, value)):
 		relative = "."
-	case choice.Variable == "":
-		return Location{}, "", errors.New("no environment chosen: set the environment parameter or the TANKA_ENV variable")
-	case !fs.ValidPath(path.Clean(choice.Variable)):
-		return Location{}, "", fmt.Errorf("TANKA_ENV %q must name a directory inside environments/", choice.Variable)
+	case value == "":
+		return Location{}, "", errors.New("no environment chosen: set the environment parameter, or the TK_ENV or TANKA_ENV variable")
+	case variable == "TK_ENV" && isPath(files, choice.AppDir, value):
+		relative = value
+	case !fs.ValidPath(path.Clean(value)):
+		return Location{}, "", fmt.Errorf("%s %q must name a directory inside environments/", variable, value)
 	default:
-		relative = path.Join("environments", choice.Variable)
+		relative = path.Join("environments", value)
 	}
 	if path.IsAbs(relative) {
 		return Location{}, "", fmt.Errorf("environment %q must be relative to the app directory", relative)
@@ -56,6 +61,22 @@ func choose(files *tree.Tree, choice Choice) (Location, string, error) {
 		return here, relative, nil
 	}
 	return Location{}, "", fmt.Errorf("environment %q does not exist", relative)
+}
+
+// isBelow reports whether a name or a path is that of an environment below the app's directory.
+func isBelow(files *tree.Tree, appDir, value string) bool {
+	return fs.ValidPath(path.Clean(value)) && path.Clean(value) != "." &&
+		(files.IsFile(path.Join(appDir, value, EntryFile)) || files.IsFile(path.Join(appDir, "environments", value, EntryFile)))
+}
+
+// isPath tells a path from the name of something in environments/, which comes first.
+func isPath(files *tree.Tree, appDir, value string) bool {
+	if path.IsAbs(value) || strings.HasPrefix(value, ".") {
+		return true
+	}
+	_, _, asName := files.Resolve(path.Join(appDir, "environments", value))
+	_, _, asPath := files.Resolve(path.Join(appDir, value))
+	return asName != nil && (asPath == nil || strings.HasPrefix(value, "environments/"))
 }
 
 // SpecFile returns the path of the file that makes an environment static.
@@ -81,14 +102,14 @@ func List(files *tree.Tree, appDir string) ([]string, error) {
 			return err
 		}
 		for _, entry := range entries {
-			name := path.Join(dir, entry.Name)
+			name := path.Join(dir, entry.Name())
 			switch {
-			case entry.Name == "vendor" || entry.Name == ".git" || name == path.Join(root, "lib"):
-			case entry.Type.IsDir():
+			case entry.Name() == "vendor" || entry.Name() == ".git" || name == path.Join(root, "lib"):
+			case entry.IsDir():
 				if err := visit(name); err != nil {
 					return err
 				}
-			case entry.Type == fs.ModeSymlink && files.IsFile(path.Join(name, EntryFile)):
+			case entry.Type() == fs.ModeSymlink && files.IsFile(path.Join(name, EntryFile)):
 				found = append(found, Relative(appDir, name))
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
 )
@@ -13,7 +14,7 @@ import (
 const (
 	EntryFile   = "main.jsonnet"
 	Jsonnetfile = "jsonnetfile.json"
-	rootMarker  = "tkrc.yaml"
+	RootMarker  = "tkrc.yaml"
 )
 
 // Location is where an environment is. Paths start at the repository's root.
@@ -46,13 +47,13 @@ func Locate(files *tree.Tree, name string) (Location, error) {
 
 // FindRoot returns the root of the project that holds dir.
 func FindRoot(files *tree.Tree, dir string) (string, error) {
-	for _, marker := range []string{rootMarker, Jsonnetfile} {
+	for _, marker := range []string{RootMarker, Jsonnetfile} {
 		if root, ok := Nearest(files, marker, dir, "."); ok {
 			return root, nil
 		}
 	}
 	return "", fmt.Errorf("no %s or %s in %q or above it; "+
-		"a manifest-generate-paths annotation must include the project's root", Jsonnetfile, rootMarker, dir)
+		"a manifest-generate-paths annotation must include the project's root", Jsonnetfile, RootMarker, dir)
 }
 
 // Nearest returns the first directory, from dir up to top, that holds a file.
@@ -69,6 +70,10 @@ func Nearest(files *tree.Tree, file, dir, top string) (string, bool) {
 func (l Location) ImportPaths() []string {
 	return []string{l.Base, path.Join(l.Root, "lib"), path.Join(l.Base, "vendor"), path.Join(l.Root, "vendor")}
 }
+
+// VendorParents returns the directories that may have a jsonnetfile.json. Below a
+// tkrc.yaml, an environment can have one of its own.
+func (l Location) VendorParents() []string { return slices.Compact([]string{l.Root, l.Base}) }
 
 // Relative returns the path from one directory of the repository to a name in it.
 func Relative(dir, name string) string {

@@ -11,18 +11,22 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/google/go-jsonnet"
 	"github.com/google/go-jsonnet/ast"
+
+	"github.com/cmpkit/cmpkit/examples/tanka/internal/fastvm"
 )
 
 // evaluator runs the Jsonnet of one Job.
 type evaluator struct {
 	Job
-	vm  *jsonnet.VM
+	vm  *fastvm.VM
 	log logr.Logger
 }
 
 func newEvaluator(job Job, log logr.Logger) *evaluator {
-	e := &evaluator{Job: job, vm: jsonnet.MakeVM(), log: log}
-	e.vm.Importer(newImporter(job.Files, job.Location))
+	e := &evaluator{Job: job, vm: fastvm.New(newImporter(job.Files, job.Location)), log: log}
+	if job.MaxStack > 0 {
+		e.vm.MaxStack = job.MaxStack
+	}
 	e.vm.SetTraceOut(traceLog{log})
 	for _, function := range job.Natives {
 		e.vm.NativeFunction(function)
@@ -39,7 +43,7 @@ func newEvaluator(job Job, log logr.Logger) *evaluator {
 // entry returns an import of the entry file, and the top-level arguments.
 func (e *evaluator) entry() (ast.Node, []ast.NamedArgument, error) {
 	// Parsed ahead of the import, which would report a syntax error without its line of code.
-	if _, _, err := e.vm.ImportAST(fromPlugin, e.Location.Entry); err != nil {
+	if err := e.vm.Parse(fromPlugin, e.Location.Entry); err != nil {
 		return nil, nil, e.describe(err)
 	}
 	main := &ast.Import{File: &ast.LiteralString{Value: e.Location.Entry}}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -52,21 +53,29 @@ func (i *importer) Import(from, name string) (jsonnet.Contents, string, error) {
 	case path.IsAbs(name):
 		return jsonnet.Contents{}, "", fmt.Errorf("couldn't import %q: %w", name, tree.ErrOutside)
 	case from != "" && from != fromArgument:
-		dirs = append([]string{path.Dir(from)}, dirs...)
+		own := path.Dir(from)
+		dirs = append([]string{own}, slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return dir == own })...)
 	}
 	outside := true
+	var missing []string
 	for _, dir := range dirs {
 		candidate := path.Join(dir, name)
 		found := i.read(candidate)
 		switch {
 		case errors.Is(found.err, fs.ErrNotExist):
-			outside = false
+			outside, missing = false, append(missing, candidate)
 		case !errors.Is(found.err, tree.ErrOutside):
 			return found.contents, candidate, found.err
 		}
 	}
 	if outside {
 		return jsonnet.Contents{}, "", fmt.Errorf("couldn't import %q: %w", name, tree.ErrOutside)
+	}
+	if added, err := i.files.Supply(from, missing...); err != nil {
+		return jsonnet.Contents{}, "", fmt.Errorf("couldn't import %q: %w", name, err)
+	} else if added {
+		maps.DeleteFunc(i.lookups, func(_ string, known lookup) bool { return known.err != nil })
+		return i.Import(from, name)
 	}
 	return jsonnet.Contents{}, "", fmt.Errorf("couldn't import %q: not found in %s",
 		name, strings.Join(slices.Compact(slices.Clone(dirs)), ", "))

@@ -24,6 +24,7 @@ type Job struct {
 	TLAStr, TLACode map[string]string
 	ExtStr, ExtCode map[string]string
 	Targets         manifest.Targets
+	MaxStack        int // zero means go-jsonnet's
 }
 
 // Show returns the environment's objects in Tanka's order. Jsonnet cannot be

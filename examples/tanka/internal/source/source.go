@@ -8,14 +8,23 @@ import (
 	"fmt"
 	"reflect"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Text returns data without a byte order mark and with Unix line endings.
-// Anything but UTF-8 is an error that names the file.
+// Decode returns UTF-8 for UTF-8 or for UTF-16 with a byte order mark, and drops
+// the mark. Other bytes are unchanged.
+func Decode(data []byte) []byte {
+	// Neither decoder fails when it has all of its input.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text
+}
+
+// Text decodes a file, and gives it Unix line endings. Any other encoding is an
+// error that names the file.
 func Text(name string, data []byte) ([]byte, error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		return nil, fmt.Errorf("%s: the file is UTF-16; save it as UTF-8", name)
-	}
+	data = Decode(data)
 	if !utf8.Valid(data) {
 		number := 0
 		for line := range bytes.Lines(data) {
@@ -25,7 +34,6 @@ func Text(name string, data []byte) ([]byte, error) {
 		}
 		return nil, fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", name, number)
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	for _, ending := range [][]byte{[]byte("\r\n"), []byte("\r")} {
 		if bytes.Contains(data, ending) {
 			return bytes.ReplaceAll(data, ending, []byte("\n")), nil

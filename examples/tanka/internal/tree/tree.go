@@ -1,6 +1,5 @@
-// Package tree is the only view of files that a render has: the repository,
-// with installed vendor directories laid over it. Links may cross between the
-// two, which is why they are resolved here, but never lead out.
+// Package tree reads a render's files as tk would on disk: a path may have ".."
+// after a link, and has a real path. None leads out of the repository.
 package tree
 
 import (
@@ -8,6 +7,8 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	"github.com/cmpkit/cmpkit/cmp"
 )
 
 // ErrOutside reports a path or link that leads out of the repository.
@@ -22,33 +23,16 @@ const maxLinks = 40
 
 // Tree reads files by their slash-separated path from the repository's root.
 type Tree struct {
-	repo   fs.FS
-	mounts map[string]*Node
+	repo    fs.FS
+	request *cmp.Request // nil if the tree is only for reading
+
+	// Supplier, if set, may add a missing file, given its real path and the file that
+	// wants it. It reports whether it has added anything.
+	Supplier func(name, wantedBy string) (bool, error)
 }
 
-// Entry is one name in a directory. Type is that of a link, not of its target.
-type Entry struct {
-	Name string
-	Type fs.FileMode
-}
-
-// New returns a view of repo.
-func New(repo fs.FS) *Tree {
-	return &Tree{repo: repo, mounts: map[string]*Node{}}
-}
-
-// Of returns a view of dir alone.
-func Of(dir *Node) *Tree {
-	return &Tree{mounts: map[string]*Node{".": dir}}
-}
-
-// Mount shows dir in place of name, whose parent must be a resolved path.
-func (t *Tree) Mount(name string, dir *Node) { t.mounts[name] = dir }
-
-// Resolve follows every link in name. It returns the real path and its type.
-func (t *Tree) Resolve(name string) (string, fs.FileMode, error) {
-	return t.resolve(name, func(string) {})
-}
+// New returns a tree that is only for reading.
+func New(repo fs.FS) *Tree { return &Tree{repo: repo} }
 
 // IsFile reports whether name leads to a regular file.
 func (t *Tree) IsFile(name string) bool {
@@ -62,8 +46,14 @@ func (t *Tree) IsDir(name string) bool {
 	return err == nil && kind.IsDir()
 }
 
-// ReadFile returns a file's content, which the caller must not change.
+// ReadFile returns a file's content.
 func (t *Tree) ReadFile(name string) ([]byte, error) {
+	// A request follows links itself, and much faster. Resolve words the rare errors.
+	if t.request != nil && fs.ValidPath(name) {
+		if data, err := fs.ReadFile(t.repo, name); err == nil || errors.Is(err, fs.ErrNotExist) {
+			return data, err
+		}
+	}
 	resolved, kind, err := t.Resolve(name)
 	if err != nil {
 		return nil, err
@@ -71,39 +61,21 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	if kind.IsDir() {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: errIsDir}
 	}
-	if node, _ := t.mounted(resolved); node != nil {
-		return node.data, nil
-	}
 	return fs.ReadFile(t.repo, resolved)
 }
 
 // ReadDir lists a directory in name order.
-func (t *Tree) ReadDir(name string) ([]Entry, error) {
+func (t *Tree) ReadDir(name string) ([]fs.DirEntry, error) {
 	resolved, _, err := t.Resolve(name)
 	if err != nil {
 		return nil, err
 	}
-	if node, _ := t.mounted(resolved); node != nil {
-		return node.entries(), nil
-	}
-	listed, err := fs.ReadDir(t.repo, resolved)
-	if err != nil {
-		return nil, err
-	}
-	listing := Dir()
-	for _, entry := range listed {
-		listing.Put(entry.Name(), &Node{kind: entry.Type()})
-	}
-	for mountPoint, dir := range t.mounts {
-		if path.Dir(mountPoint) == resolved {
-			listing.Put(path.Base(mountPoint), dir)
-		}
-	}
-	return listing.entries(), nil
+	return fs.ReadDir(t.repo, resolved)
 }
 
-// resolve is Resolve, and reports the real path of each link that it follows.
-func (t *Tree) resolve(name string, followed func(link string)) (string, fs.FileMode, error) {
+// Resolve follows every link in name. It returns the real path and its type. If
+// nothing is there it fails, but still returns the path.
+func (t *Tree) Resolve(name string) (string, fs.FileMode, error) {
 	fail := func(err error) (string, fs.FileMode, error) {
 		if inner, ok := errors.AsType[*fs.PathError](err); ok {
 			err = inner.Err
@@ -124,58 +96,25 @@ func (t *Tree) resolve(name string, followed func(link string)) (string, fs.File
 			return fail(ErrOutside)
 		}
 		next := path.Join(current, part)
-		nextKind, target, err := t.lstat(next)
+		info, err := fs.Lstat(t.repo, next)
 		if err != nil {
-			return fail(err)
+			_, _, err = fail(err)
+			return path.Join(next, path.Join(pending...)), 0, err
 		}
-		if nextKind != fs.ModeSymlink {
-			current, kind = next, nextKind
+		if info.Mode().Type() != fs.ModeSymlink {
+			current, kind = next, info.Mode().Type()
 			continue
 		}
-		if links++; links > maxLinks {
+		target, err := fs.ReadLink(t.repo, next)
+		switch links++; {
+		case err != nil:
+			return fail(err)
+		case links > maxLinks:
 			return fail(errLinkLoop)
-		}
-		if path.IsAbs(target) {
+		case path.IsAbs(target):
 			return fail(ErrOutside)
 		}
-		followed(next)
 		pending = append(strings.Split(target, "/"), pending...)
 	}
 	return current, kind, nil
-}
-
-// lstat returns the type of a path whose parent is resolved, and a link's target.
-func (t *Tree) lstat(name string) (kind fs.FileMode, target string, err error) {
-	if node, covered := t.mounted(name); covered {
-		switch {
-		case node == nil:
-			return 0, "", fs.ErrNotExist
-		case node.kind == fs.ModeSymlink:
-			return node.kind, string(node.data), nil
-		}
-		return node.kind, "", nil
-	}
-	info, err := fs.Lstat(t.repo, name)
-	if err != nil {
-		return 0, "", err
-	}
-	if kind = info.Mode().Type(); kind == fs.ModeSymlink {
-		target, err = fs.ReadLink(t.repo, name)
-	}
-	return kind, target, err
-}
-
-// mounted looks a path up in the innermost mount that covers it.
-func (t *Tree) mounted(name string) (node *Node, covered bool) {
-	if len(t.mounts) == 0 {
-		return nil, false
-	}
-	for dir, below := name, "."; ; dir, below = path.Dir(dir), path.Join(path.Base(dir), below) {
-		if root, ok := t.mounts[dir]; ok {
-			return root.Get(below), true
-		}
-		if dir == "." {
-			return nil, false
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package tree_test
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"testing"
@@ -9,77 +10,73 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/cmp/cmptest"
 	"github.com/cmpkit/cmpkit/examples/tanka/internal/tree"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
-func sample() *tree.Tree {
-	link := func(target string) *fstest.MapFile {
-		return &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(target)}
-	}
-	files := tree.New(fstest.MapFS{
-		"shared/deep/a":      {Data: []byte("repository")},
-		"shared/b":           {Data: []byte("beside")},
-		"unrelated":          {Data: []byte("unrelated")},
-		"app/.git/config":    {},
-		"app/vendor/.ignore": {},
-		"app/into-mount":     link("vendor/pkg/file"),
-		"app/up":             link("../.."),
-		"app/absolute":       link("/shared/b"),
-		"app/loop":           link("loop"),
-		"app/self":           link("."),
+// withSample calls check during a request, with a vendor directory added.
+func withSample(t *testing.T, check func(files *tree.Tree)) {
+	t.Helper()
+	plugin := cmp.GenerateFunc(func(_ context.Context, req *cmp.Request) (cmp.Manifests, error) {
+		files := tree.Of(req)
+		err := files.Add(cmp.Changes{Dirs: map[string]fs.FS{".git": rig.Files("config", ""), "app/vendor": fstest.MapFS{
+			"pkg/file": {Data: []byte("added")},
+			"local":    rig.Link("../../shared/deep"),
+			"escape":   rig.Link("../../../shared/b"),
+			"absolute": rig.Link("/shared/b"),
+			"loop":     rig.Link("loop"),
+		}}})
+		if err == nil {
+			check(files)
+		}
+		return nil, err
 	})
-	vendor := tree.Dir()
-	vendor.Put("pkg/file", tree.File([]byte("mounted")))
-	vendor.Put("local", tree.Link("../../shared/deep"))
-	vendor.Put("escape", tree.Link("../../../shared/b"))
-	files.Mount("app/vendor", vendor)
-	return files
+	repo := rig.Files("shared/deep/a", "repository", "shared/b", "beside")
+	repo["into-vendor"], repo["broken"] = rig.Link("app/vendor/pkg/file"), rig.Link("nowhere")
+	cmptest.New(t, cmp.Definition{Name: "tree", Plugin: plugin, AllowEmpty: true}).Render(cmptest.FS(repo))
 }
 
-func TestLinksCrossMounts(t *testing.T) {
-	for name, want := range map[string]string{
-		"app/into-mount":        "mounted",
-		"app/vendor/local/a":    "repository",
-		"app/vendor/local/../b": "beside",
-	} {
-		data, err := sample().ReadFile(name)
-		require.NoError(t, err, name)
-		assert.Equal(t, want, string(data), name)
-	}
+func TestLinksCrossAddedDirectories(t *testing.T) {
+	withSample(t, func(files *tree.Tree) {
+		for name, want := range map[string]string{
+			"into-vendor":           "added",
+			"app/vendor/local/a":    "repository",
+			"app/vendor/local/../b": "beside",
+		} {
+			data, err := files.ReadFile(name)
+			assert.NoError(t, err, name)
+			assert.Equal(t, want, string(data), name)
+		}
+	})
 }
 
 func TestReadFileFailures(t *testing.T) {
-	for name, want := range map[string]string{
-		"../shared/b":        "outside the repository",
-		"/shared/b":          "outside the repository",
-		"app/up/shared/b":    "outside the repository",
-		"app/absolute":       "outside the repository",
-		"app/vendor/escape":  "outside the repository",
-		"app/loop":           "too many levels",
-		"app/vendor/.ignore": "does not exist",
-		"unrelated/below":    "does not exist",
-		"app/vendor/pkg":     "is a directory",
-	} {
-		_, err := sample().ReadFile(name)
-		assert.ErrorContains(t, err, want, name)
-		assert.ErrorContains(t, err, name)
-	}
+	withSample(t, func(files *tree.Tree) {
+		for name, want := range map[string]string{
+			"../shared/b":         "outside the repository",
+			"/shared/b":           "outside the repository",
+			"app/vendor/absolute": "outside the repository",
+			"app/vendor/escape":   "outside the repository",
+			"app/vendor/loop":     "too many levels",
+			"shared/b/below":      "does not exist",
+			"app/vendor/pkg":      "is a directory",
+		} {
+			_, err := files.ReadFile(name)
+			assert.ErrorContains(t, err, want, name)
+			assert.ErrorContains(t, err, name)
+		}
+	})
 }
 
-func TestCopyHoldsWhatLinksLeadToAndNoMore(t *testing.T) {
-	dir := t.TempDir()
-	written := sample().CopyTo(dir)
-	require.NoError(t, written.Add("app"))
-
+func TestCheckoutOfTheRootLeavesOutGit(t *testing.T) {
 	var names []string
-	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			names = append(names, name)
-		}
-		return err
-	}))
-	assert.Equal(t, []string{"app/into-mount", "app/self", "app/vendor/local", "app/vendor/pkg/file", "shared/deep/a"}, names)
-	data, err := os.ReadFile(written.Path("app/self/vendor/local/a"))
-	require.NoError(t, err)
-	assert.Equal(t, "repository", string(data))
+	withSample(t, func(files *tree.Tree) {
+		dir, err := files.Checkout(t.Context(), ".")
+		assert.NoError(t, err)
+		names, err = fs.Glob(os.DirFS(dir), "*")
+		assert.NoError(t, err)
+	})
+	require.Equal(t, []string{"app", "into-vendor", "shared"}, names)
 }

@@ -6,7 +6,7 @@ function(replicas=3) [
     apiVersion: 'tanka.dev/v1alpha1',
     kind: 'Environment',
     metadata: { name: 'prod-' + region },
-    spec: { namespace: 'web', injectLabels: true },
+    spec: { namespace: 'tanka-sample', injectLabels: true },
     data: web.new('web', replicas, greeting='Hello from ' + region),
   }
   for region in ['eu', 'us']

@@ -1,0 +1,2 @@
+params:
+  - {name: package, string: './...'}

@@ -1,0 +1,3 @@
+app: {path: site}
+params:
+  - {name: package, string: '_'}

@@ -1,0 +1,2 @@
+params:
+  - {name: expression, string: '#All'}

@@ -1,0 +1,1 @@
+app: {project: shop}
