@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/params"
 )
 
@@ -41,11 +42,16 @@ func TestApplicationsRenderThroughThePod(t *testing.T) {
 	require.Len(t, samples, len(settingsTook), "each example needs an Application")
 	for example, want := range settingsTook {
 		t.Run(example, func(t *testing.T) {
-			app := readApplication(t, "applications/"+example+".yaml")
+			app, destination := readApplication(t, "applications/"+example+".yaml")
 			dir := rig.Dir(t)
 			require.NoError(t, os.CopyFS(filepath.Join(dir, app.Path), os.DirFS(filepath.Join(rig.Root(), app.Path))))
 			app.RepoURL = rig.Commit(t, dir).URL
-			assert.Contains(t, renderJSON(t, repoServer, app), want)
+			rendered := renderJSON(t, repoServer, app)
+			assert.Contains(t, rendered, want)
+			// Argo CD creates only the destination's namespace. The rig's is demo-ns.
+			for _, found := range regexp.MustCompile(`"namespace":"([^"]*)"`).FindAllStringSubmatch(rendered, -1) {
+				assert.Contains(t, []string{"demo-ns", destination}, found[1])
+			}
 		})
 	}
 	t.Run("the sample plugin.yaml", func(t *testing.T) {
@@ -64,14 +70,15 @@ func TestApplicationsRenderThroughThePod(t *testing.T) {
 	}
 }
 
-func readApplication(t *testing.T, name string) rig.App {
+func readApplication(t *testing.T, name string) (app rig.App, destination string) {
 	t.Helper()
 	application := decode[struct {
 		Metadata struct{ Name string }
 		Spec     struct {
-			Source struct {
+			Destination struct{ Namespace string }
+			Source      struct {
 				Path   string
-				Plugin struct {
+				Plugin *struct {
 					Name       string
 					Env        []struct{ Name, Value string }
 					Parameters params.Values
@@ -80,14 +87,15 @@ func readApplication(t *testing.T, name string) rig.App {
 		}
 	}](t, read(t, name))
 	source := application.Spec.Source
-	app := rig.App{
+	require.NotNil(t, source.Plugin, "with no plugin block, an app is applied raw while the sidecar is down")
+	app = rig.App{
 		Name: application.Metadata.Name, Path: source.Path,
 		Plugin: source.Plugin.Name, Params: source.Plugin.Parameters, Env: make(map[string]string),
 	}
 	for _, variable := range source.Plugin.Env {
 		app.Env[variable.Name] = variable.Value
 	}
-	return app
+	return app, application.Spec.Destination.Namespace
 }
 
 func renderJSON(t *testing.T, repoServer *rig.RepoServer, app rig.App) string {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 // The chart copies these values into the pod, so what holds for the components
@@ -22,7 +23,8 @@ func patchedPod(t *testing.T, component string) cmp.Object {
 type chartValues struct {
 	RepoServer cmp.Object
 	Configs    struct {
-		Cmp struct {
+		Params map[string]string
+		Cmp    struct {
 			Create  bool
 			Plugins map[string]cmp.Object
 		}
@@ -30,7 +32,27 @@ type chartValues struct {
 }
 
 func TestPluginValuesEqualTheComponent(t *testing.T) {
-	assert.Equal(t, patchedPod(t, "plugin"), decode[chartValues](t, read(t, "helm/plugin.yaml")).RepoServer)
+	for _, name := range []string{"plugin", "helm-kustomize", "secrets"} {
+		assert.Equal(t, patchedPod(t, name), decode[chartValues](t, read(t, "helm/"+name+".yaml")).RepoServer, name)
+	}
+}
+
+func TestMonorepoValuesEqualTheComponent(t *testing.T) {
+	got := decode[configMap](t, build(t, overlay(t, "monorepo")).find(t, "ConfigMap", "argocd-cmd-params-cm")).Data
+	require.NotEmpty(t, got)
+	assert.Equal(t, got, decode[chartValues](t, read(t, "helm/monorepo.yaml")).Configs.Params)
+}
+
+func TestValuesAdmitPrometheusIfTheChartMakesPolicies(t *testing.T) {
+	for name, port := range map[string]string{"plugin": "8085", "cmp-server": "8086", "helm-kustomize": "8087", "secrets": "8088"} {
+		template := func(args ...string) string {
+			return run(t, rig.Command(rig.Program(t, "helm"), nil, append([]string{"template", "testdata/chart", "--values", "helm/" + name + ".yaml"}, args...)...))
+		}
+		assert.NotContains(t, template(), "NetworkPolicy", "alone, it would cut the repo server off")
+		for _, scope := range []string{"global", "repoServer"} {
+			assert.Contains(t, template("--set", scope+".networkPolicy.create=true"), "port: "+port+"}", name)
+		}
+	}
 }
 
 func TestAskpassValuesEqualTheComponent(t *testing.T) {
@@ -48,12 +70,25 @@ func TestCmpServerValuesEqualTheComponent(t *testing.T) {
 	assert.True(t, values.Configs.Cmp.Create)
 	assert.Equal(t, map[string]cmp.Object{plugin.Metadata.Name: plugin.Spec}, values.Configs.Cmp.Plugins)
 
-	// The chart has a ConfigMap of its own, with each plugin as NAME.yaml.
+	// The chart has a ConfigMap of its own, with all the plugins.
 	want := patchedPod(t, "cmp-server")
-	volumes, isList := want["volumes"].([]any)
-	require.True(t, isList)
-	volumes[0] = cmp.Object{"name": "cmp-server-config", "configMap": cmp.Object{
-		"name": "argocd-cmp-cm", "items": []any{cmp.Object{"key": plugin.Metadata.Name + ".yaml", "path": "plugin.yaml"}},
-	}}
+	list(t, want, "volumes")[0] = cmp.Object{"name": "cmp-server-config", "configMap": cmp.Object{"name": "argocd-cmp-cm"}}
+
+	// Other values cannot add to a list, so fail-on-empty.yaml sets a parameter.
+	const parameter = "cmpserver.fail.on.empty"
+	assert.Equal(t, map[string]string{parameter: "true"}, decode[chartValues](t, read(t, "helm/fail-on-empty.yaml")).Configs.Params)
+	assert.Empty(t, values.Configs.Params, "an existing install must render what it did")
+	sidecar, isObject := list(t, want, "initContainers")[1].(cmp.Object)
+	require.True(t, isObject)
+	sidecar["env"] = append(list(t, sidecar, "env"), cmp.Object{"name": failOnEmptyVariable, "valueFrom": cmp.Object{
+		"configMapKeyRef": cmp.Object{"name": "argocd-cmd-params-cm", "key": parameter, "optional": true},
+	}})
 	assert.Equal(t, want, values.RepoServer)
+}
+
+func list(t *testing.T, object cmp.Object, key string) []any {
+	t.Helper()
+	items, isList := object[key].([]any)
+	require.True(t, isList, key)
+	return items
 }

@@ -17,7 +17,7 @@ import (
 	"go.uber.org/goleak"
 	"sigs.k8s.io/yaml"
 
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 var installation = flag.String("argocd", "", "Argo CD's namespace-install.yaml, to use in place of testdata/argocd.yaml")
@@ -32,6 +32,7 @@ type (
 	}
 	container struct {
 		Name, Image, RestartPolicy string
+		TerminationMessagePolicy   string
 		Command, Args              []string
 		Env                        []struct{ Name, Value string }
 		Ports                      []struct {
@@ -56,6 +57,7 @@ type (
 	volume struct {
 		Name      string
 		ConfigMap *struct{ Name string }
+		EmptyDir  *struct{ SizeLimit string }
 	}
 	deployment struct {
 		Spec struct{ Template struct{ Spec podSpec } }
@@ -69,6 +71,13 @@ func (p podSpec) container(t *testing.T, name string) container {
 	at := slices.IndexFunc(all, func(c container) bool { return c.Name == name })
 	require.GreaterOrEqual(t, at, 0, "no container is named %s", name)
 	return all[at]
+}
+
+func (p podSpec) volume(t *testing.T, name string) volume {
+	t.Helper()
+	at := slices.IndexFunc(p.Volumes, func(v volume) bool { return v.Name == name })
+	require.GreaterOrEqual(t, at, 0, "no volume is named %q", name)
+	return p.Volumes[at]
 }
 
 // volumeAt names the volume that holds a path, or is empty.
@@ -118,6 +127,8 @@ func run(t *testing.T, command *exec.Cmd) string {
 	return string(stdout)
 }
 
+var allComponents = []string{"plugin", "cmp-server", "fail-on-empty", "helm-kustomize", "secrets", "askpass", "monorepo"}
+
 // manifests is a stream of YAML documents.
 type manifests string
 
@@ -164,8 +175,5 @@ func (m manifests) pod(t *testing.T) podSpec {
 // configName is the ConfigMap that cmp-server mounts.
 func (m manifests) configName(t *testing.T) string {
 	t.Helper()
-	volumes := m.pod(t).Volumes
-	at := slices.IndexFunc(volumes, func(v volume) bool { return v.Name == "cmp-server-config" })
-	require.GreaterOrEqual(t, at, 0)
-	return volumes[at].ConfigMap.Name
+	return m.pod(t).volume(t, "cmp-server-config").ConfigMap.Name
 }

@@ -2,6 +2,7 @@ package deploy_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,14 +10,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/cmpkit/cmpkit/internal/units"
 )
 
-const socketDir = "/home/argocd/cmp-server/plugins"
+const (
+	socketDir           = "/home/argocd/cmp-server/plugins"
+	failOnEmptyVariable = "ARGOCD_CMP_SERVER_FAIL_ON_EMPTY"
+)
 
-var sidecars = []string{"cmpkit-plugin", "cmp-server"}
+var sidecars = []string{"cmpkit-plugin", "cmp-server", "helm-kustomize-plugin", "secrets-plugin"}
 
 func TestSidecarsFitThePod(t *testing.T) {
-	built := build(t, overlay(t, "plugin", "cmp-server", "askpass"))
+	built := build(t, overlay(t, allComponents...))
 	pod := built.pod(t)
 	repoServer := pod.container(t, "argocd-repo-server")
 	var admitted []int
@@ -29,7 +35,7 @@ func TestSidecarsFitThePod(t *testing.T) {
 			admitted = append(admitted, port.Port)
 		}
 	}
-	assert.ElementsMatch(t, []int{8081, 8084, 8085, 8086}, admitted)
+	assert.ElementsMatch(t, []int{8081, 8084, 8085, 8086, 8087, 8088}, admitted)
 
 	scratchVolumes := []string{"", repoServer.volumeAt("/tmp")}
 	for _, name := range sidecars {
@@ -49,6 +55,15 @@ func TestSidecarsFitThePod(t *testing.T) {
 			assert.NotContains(t, scratchVolumes, sidecar.volumeAt("/tmp"))
 			scratchVolumes = append(scratchVolumes, sidecar.volumeAt("/tmp"))
 
+			var spill, disk units.Bytes
+			require.NoError(t, spill.Set(sidecar.variable("ARGOCD_CMP_SERVER_MAX_SPILL")))
+			require.NoError(t, disk.Set(pod.volume(t, sidecar.volumeAt("/tmp")).EmptyDir.SizeLimit))
+			assert.Less(t, spill, disk, "past its sizeLimit the pod is evicted")
+
+			assert.Equal(t, "FallbackToLogsOnError", sidecar.TerminationMessagePolicy)
+			assert.Equal(t, "argocd-tls-certs-cm", pod.volume(t, sidecar.volumeAt("/app/config/tls")).ConfigMap.Name)
+			assert.Equal(t, "argocd-ssh-known-hosts-cm", pod.volume(t, sidecar.volumeAt("/app/config/ssh")).ConfigMap.Name)
+
 			require.Len(t, sidecar.Ports, 1)
 			port := sidecar.Ports[0]
 			assert.Equal(t, ":"+strconv.Itoa(port.ContainerPort), sidecar.variable(metricsVariable))
@@ -57,6 +72,22 @@ func TestSidecarsFitThePod(t *testing.T) {
 			assert.Contains(t, read(t, "monitoring/podmonitor.yaml"), "port: "+port.Name)
 		})
 	}
+}
+
+func TestOnlyItsComponentFailsOnEmpty(t *testing.T) {
+	setting := func(components ...string) string {
+		return build(t, overlay(t, components...)).pod(t).container(t, "cmp-server").variable(failOnEmptyVariable)
+	}
+	assert.Empty(t, setting("cmp-server"), "an existing install must render what it did")
+	assert.Equal(t, "true", setting("cmp-server", "fail-on-empty"))
+}
+
+// A sidecar that is not told of its policy starts, and gives every project everything.
+func TestTheSecretsSidecarIsToldOfItsPolicy(t *testing.T) {
+	found := regexp.MustCompile(`const Variable = "(.+)"`).FindStringSubmatch(read(t, "../../stages/internal/policy/policy.go"))
+	require.NotNil(t, found)
+	sidecar := build(t, overlay(t, "secrets")).pod(t).container(t, "secrets-plugin")
+	assert.Equal(t, "secrets-plugin-policy", sidecar.volumeAt(sidecar.variable(found[1])))
 }
 
 func TestAChangedPluginRollsThePod(t *testing.T) {
@@ -72,7 +103,7 @@ func TestAChangedPluginRollsThePod(t *testing.T) {
 }
 
 func TestComponentsCombineInAnyOrder(t *testing.T) {
-	for _, components := range [][]string{{"cmp-server"}, {"askpass", "cmp-server", "plugin"}, {"plugin", "cmp-server", "askpass"}} {
+	for _, components := range [][]string{{"cmp-server"}, {"askpass", "cmp-server", "plugin"}, {"cmp-server", "plugin", "fail-on-empty"}, allComponents} {
 		assertInstallComesFirst(t, build(t, overlay(t, components...)).pod(t))
 	}
 }
@@ -103,5 +134,6 @@ func TestTheOverlaysInTheDocs(t *testing.T) {
 	assertInstallComesFirst(t, pod)
 	assert.Equal(t, "registry.example.com/cmp-server:0.1.0", pod.container(t, "cmp-server-install").Image)
 	assert.Equal(t, "registry.example.com/my-tools:1.0", pod.container(t, "cmp-server").Image)
+	assert.Equal(t, "true", pod.container(t, "cmp-server").variable(failOnEmptyVariable))
 	assert.Equal(t, "2Gi", pod.container(t, "cmp-server").Resources.Limits["memory"])
 }

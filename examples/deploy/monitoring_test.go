@@ -17,7 +17,7 @@ import (
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/telemetry"
 	"github.com/cmpkit/cmpkit/examples/envsubst"
-	"github.com/cmpkit/cmpkit/internal/rig"
+	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
 
 type (

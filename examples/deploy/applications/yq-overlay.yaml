@@ -9,8 +9,9 @@ spec:
     repoURL: https://git.example.com/cmpkit.git # your copy of this repository
     targetRevision: main
     path: examples/yq-overlay/sample
-    plugin:
-      name: yq-overlay-v1.0
+    # Discovery picks the plugin. Keep the empty block: without it, Argo CD applies
+    # these files as plain YAML while the sidecar is down.
+    plugin: {}
   destination:
     server: https://kubernetes.default.svc
     namespace: yq-overlay-sample

@@ -1,7 +1,8 @@
 # Values for the argo-cd chart that add cmp-server to the repo server. Set both
-# images, and your own plugin.
+# images, and your own plugins.
 configs:
-  # The chart puts a checksum of these on the pod, so a change rolls it.
+  # All of these are served. The chart puts their checksum on the pod, so a change
+  # rolls it.
   cmp:
     create: true
     plugins:
@@ -16,6 +17,7 @@ repoServer:
     - name: cmp-server-install
       image: cmp-server
       args: [install, /var/run/cmpkit]
+      terminationMessagePolicy: FallbackToLogsOnError
       resources:
         requests: {cpu: 100m, memory: 64Mi}
         limits: {memory: 128Mi}
@@ -36,9 +38,18 @@ repoServer:
       # A native sidecar: the repo server starts after its startup probe passes,
       # and stops before it does.
       restartPolicy: Always
+      terminationMessagePolicy: FallbackToLogsOnError
       env:
         - {name: HOME, value: /tmp}
+        # To keep tenants apart, on Linux 6.12 or later (docs/sandbox.md):
+        # - {name: ARGOCD_CMP_SERVER_SANDBOX, value: "true"}
         - {name: ARGOCD_CMP_SERVER_METRICS_ADDRESS, value: ":8086"}
+        # Half of /tmp's sizeLimit: checkouts and caches need the rest.
+        - {name: ARGOCD_CMP_SERVER_MAX_SPILL, value: 5Gi}
+        # Unset unless fail-on-empty.yaml is used.
+        - name: ARGOCD_CMP_SERVER_FAIL_ON_EMPTY
+          valueFrom:
+            configMapKeyRef: {name: argocd-cmd-params-cm, key: cmpserver.fail.on.empty, optional: true}
       ports:
         - {name: cmp-metrics, containerPort: 8086}
       startupProbe:
@@ -71,12 +82,12 @@ repoServer:
         - {name: cmp-server-bin, mountPath: /var/run/cmpkit, readOnly: true}
         - {name: cmp-server-tmp, mountPath: /tmp}
         - {name: askpass, mountPath: /var/run/askpass, readOnly: true}
+        - {name: tls-certs, mountPath: /app/config/tls, readOnly: true}
+        - {name: ssh-known-hosts, mountPath: /app/config/ssh, readOnly: true}
   volumes:
     - name: cmp-server-config
       configMap:
         name: argocd-cmp-cm
-        items:
-          - {key: kustomize-helm.yaml, path: plugin.yaml}
     - name: cmp-server-bin
       emptyDir: {}
     # Not the repo server's /tmp, which holds every repository's checkout.
@@ -85,3 +96,21 @@ repoServer:
     # Empty unless the askpass addition is used.
     - name: askpass
       emptyDir: {}
+extraObjects:
+  # Lets Prometheus in, if the chart restricts the repo server. Alone, this policy
+  # would cut the repo server off.
+  - |
+    {{- if or (.Values.global.networkPolicy).create (.Values.repoServer.networkPolicy).create }}
+    apiVersion: networking.k8s.io/v1
+    kind: NetworkPolicy
+    metadata:
+      name: {{ include "argo-cd.repoServer.fullname" . }}-cmp-metrics
+      namespace: {{ include "argo-cd.namespace" . }}
+    spec:
+      podSelector:
+        matchLabels:
+          {{- include "argo-cd.selectorLabels" (dict "context" . "name" .Values.repoServer.name) | nindent 6 }}
+      policyTypes: [Ingress]
+      ingress:
+        - {from: [{namespaceSelector: {}}], ports: [{protocol: TCP, port: 8086}]}
+    {{- end }}

@@ -9,10 +9,15 @@ repoServer:
       # A native sidecar: the repo server starts after its startup probe passes,
       # and stops before it does.
       restartPolicy: Always
+      terminationMessagePolicy: FallbackToLogsOnError
       # Settings are variables, not arguments, so that the probes get them too.
       env:
         - {name: HOME, value: /tmp}
+        # To keep tenants apart, on Linux 6.12 or later (docs/sandbox.md):
+        # - {name: ARGOCD_CMP_SERVER_SANDBOX, value: "true"}
         - {name: ARGOCD_CMP_SERVER_METRICS_ADDRESS, value: ":8085"}
+        # Half of /tmp's sizeLimit: checkouts and caches need the rest.
+        - {name: ARGOCD_CMP_SERVER_MAX_SPILL, value: 5Gi}
       ports:
         - {name: plugin-metrics, containerPort: 8085}
       startupProbe:
@@ -43,6 +48,8 @@ repoServer:
         - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
         - {name: cmpkit-plugin-tmp, mountPath: /tmp}
         - {name: askpass, mountPath: /var/run/askpass, readOnly: true}
+        - {name: tls-certs, mountPath: /app/config/tls, readOnly: true}
+        - {name: ssh-known-hosts, mountPath: /app/config/ssh, readOnly: true}
   volumes:
     # Not the repo server's /tmp, which holds every repository's checkout.
     - name: cmpkit-plugin-tmp
@@ -50,3 +57,21 @@ repoServer:
     # Empty unless the askpass addition is used.
     - name: askpass
       emptyDir: {}
+extraObjects:
+  # Lets Prometheus in, if the chart restricts the repo server. Alone, this policy
+  # would cut the repo server off.
+  - |
+    {{- if or (.Values.global.networkPolicy).create (.Values.repoServer.networkPolicy).create }}
+    apiVersion: networking.k8s.io/v1
+    kind: NetworkPolicy
+    metadata:
+      name: {{ include "argo-cd.repoServer.fullname" . }}-plugin-metrics
+      namespace: {{ include "argo-cd.namespace" . }}
+    spec:
+      podSelector:
+        matchLabels:
+          {{- include "argo-cd.selectorLabels" (dict "context" . "name" .Values.repoServer.name) | nindent 6 }}
+      policyTypes: [Ingress]
+      ingress:
+        - {from: [{namespaceSelector: {}}], ports: [{protocol: TCP, port: 8085}]}
+    {{- end }}

@@ -12,3 +12,7 @@ spec:
       relabelings: [{targetLabel: job, replacement: cmpkit}]
     - port: cmp-metrics
       relabelings: [{targetLabel: job, replacement: cmpkit}]
+    - port: helm-metrics
+      relabelings: [{targetLabel: job, replacement: cmpkit}]
+    - port: secrets-metrics
+      relabelings: [{targetLabel: job, replacement: cmpkit}]

@@ -28,6 +28,13 @@ spec:
       volumes:
         - {name: plugins, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        - {name: tls-certs, configMap: {name: argocd-tls-certs-cm}}
+        - {name: ssh-known-hosts, configMap: {name: argocd-ssh-known-hosts-cm}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: argocd-cmd-params-cm
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

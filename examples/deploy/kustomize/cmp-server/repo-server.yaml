@@ -11,6 +11,7 @@ spec:
         - name: cmp-server-install
           image: cmp-server
           args: [install, /var/run/cmpkit]
+          terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests: {cpu: 100m, memory: 64Mi}
             limits: {memory: 128Mi}
@@ -31,9 +32,14 @@ spec:
           # A native sidecar: the repo server starts after its startup probe passes,
           # and stops before it does.
           restartPolicy: Always
+          terminationMessagePolicy: FallbackToLogsOnError
           env:
             - {name: HOME, value: /tmp}
+            # To keep tenants apart, on Linux 6.12 or later (docs/sandbox.md):
+            # - {name: ARGOCD_CMP_SERVER_SANDBOX, value: "true"}
             - {name: ARGOCD_CMP_SERVER_METRICS_ADDRESS, value: ":8086"}
+            # Half of /tmp's sizeLimit: checkouts and caches need the rest.
+            - {name: ARGOCD_CMP_SERVER_MAX_SPILL, value: 5Gi}
           ports:
             - {name: cmp-metrics, containerPort: 8086}
           startupProbe:
@@ -66,6 +72,8 @@ spec:
             - {name: cmp-server-bin, mountPath: /var/run/cmpkit, readOnly: true}
             - {name: cmp-server-tmp, mountPath: /tmp}
             - {name: askpass, mountPath: /var/run/askpass, readOnly: true}
+            - {name: tls-certs, mountPath: /app/config/tls, readOnly: true}
+            - {name: ssh-known-hosts, mountPath: /app/config/ssh, readOnly: true}
       volumes:
         - name: cmp-server-config
           configMap:

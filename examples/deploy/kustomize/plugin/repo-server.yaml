@@ -13,10 +13,15 @@ spec:
           # A native sidecar: the repo server starts after its startup probe passes,
           # and stops before it does.
           restartPolicy: Always
+          terminationMessagePolicy: FallbackToLogsOnError
           # Settings are variables, not arguments, so that the probes get them too.
           env:
             - {name: HOME, value: /tmp}
+            # To keep tenants apart, on Linux 6.12 or later (docs/sandbox.md):
+            # - {name: ARGOCD_CMP_SERVER_SANDBOX, value: "true"}
             - {name: ARGOCD_CMP_SERVER_METRICS_ADDRESS, value: ":8085"}
+            # Half of /tmp's sizeLimit: checkouts and caches need the rest.
+            - {name: ARGOCD_CMP_SERVER_MAX_SPILL, value: 5Gi}
           ports:
             - {name: plugin-metrics, containerPort: 8085}
           startupProbe:
@@ -47,6 +52,8 @@ spec:
             - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
             - {name: cmpkit-plugin-tmp, mountPath: /tmp}
             - {name: askpass, mountPath: /var/run/askpass, readOnly: true}
+            - {name: tls-certs, mountPath: /app/config/tls, readOnly: true}
+            - {name: ssh-known-hosts, mountPath: /app/config/ssh, readOnly: true}
       volumes:
         # Not the repo server's /tmp, which holds every repository's checkout.
         - name: cmpkit-plugin-tmp

@@ -1,0 +1,18 @@
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: secrets-sops-sample
+  namespace: argocd
+spec:
+  project: shop
+  source:
+    repoURL: https://git.example.com/cmpkit.git # your copy of this repository
+    targetRevision: main
+    path: stages/cmd/secrets-plugin/sample/sops
+    plugin:
+      name: secrets-v1.0
+  destination:
+    server: https://kubernetes.default.svc
+    namespace: secrets-sample
+  syncPolicy:
+    syncOptions: [CreateNamespace=true]

@@ -1,0 +1,2 @@
+global: {}
+repoServer: {name: repo-server}
