@@ -11,18 +11,17 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 75
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # for the released commit, and those that the modules pin
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"
           cache-dependency-path: "**/go.sum"
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update
-      - name: Let the fault tests make user namespaces
+      - name: Let the tests make user namespaces, which Ubuntu's runner forbids
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make tools
-      - run: make check-generated
-      - run: make lint
-      - run: make test
+      # As root, for cgroups and user 999, who cannot enter the runner's home for the tools.
+      - run: sudo --preserve-env env "PATH=$PATH" CMPKIT_TOOLS=/opt/cmpkit-tools .ci/run
