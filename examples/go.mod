@@ -5,8 +5,8 @@ go 1.26.0
 require (
 	github.com/Masterminds/semver/v3 v3.5.0
 	github.com/Masterminds/sprig/v3 v3.3.0
-	github.com/cmpkit/cmpkit v0.0.0-20261228235408-280955f3e188
-	github.com/cmpkit/cmpkit/stages v0.0.0-20261228235456-e0bd11f927d9
+	github.com/cmpkit/cmpkit v0.0.0-20261229133040-502b2d5a81e4
+	github.com/cmpkit/cmpkit/stages v0.0.0-20261229133101-0287790323e1
 	github.com/google/go-jsonnet v0.22.0
 	github.com/jsonnet-bundler/jsonnet-bundler v0.6.0
 )
