@@ -220,8 +220,7 @@ func TestSecretsStayOutOfErrorsAndValuesOutOfLogs(t *testing.T) {
 	modest := gossip
 	modest.Name, gossip.GitCredentials = "modest", true
 	s := serve(t, gossip, modest)
-	app := rig.Pack(t, cmp.Source{Repo: rig.Files(), Env: map[string]string{"V": "variable-value"}, Params: params.Values{params.Array("p", "parameter-value")}})
-	app.Header.Environ = append(app.Header.Environ, token)
+	app := rig.Pack(t, cmp.Source{Repo: rig.Files(), Env: map[string]string{"V": "variable-value"}, Params: params.Values{params.Array("p", "parameter-value")}, Environ: []string{token}})
 
 	_, err := generate(t.Context(), t, s.SocketDir, "asks", app)
 	assert.ErrorContains(t, err, "<Authorization: Bearer ***|***|variable-value|parameter-value>")

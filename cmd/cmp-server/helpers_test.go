@@ -82,9 +82,7 @@ func tree(entries ...string) fstest.MapFS {
 
 // pack adds variables after the usual ones.
 func pack(t *testing.T, files fs.FS, appPath string, environ ...string) argo.Packed {
-	app := rig.Pack(t, cmp.Source{Repo: files, App: cmp.App{Name: "demo", Namespace: "demo-ns", Path: appPath, Revision: "0123456789"}})
-	app.Header.Environ = append(app.Header.Environ, environ...)
-	return app
+	return rig.Pack(t, cmp.Source{Repo: files, Environ: environ, App: cmp.App{Name: "demo", Namespace: "demo-ns", Path: appPath, Revision: "0123456789"}})
 }
 
 func socketNames(t *testing.T, dir string) []string {

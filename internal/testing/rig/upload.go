@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"io"
 	"io/fs"
+	"slices"
 	"testing/fstest"
 
 	"github.com/klauspost/compress/gzip"
@@ -38,7 +39,7 @@ func Pack(t T, source cmp.Source) argo.Packed {
 	if source.App.Path == "" {
 		source.App.Path = "."
 	}
-	packed, err := argo.Pack(context.Background(), source.Repo, append(source.App.Environ(), params.Environ(source.Params, source.Env)...))
+	packed, err := argo.Pack(context.Background(), source.Repo, slices.Concat(source.App.Environ(), params.Environ(source.Params, source.Env), source.Environ))
 	Must(t, err)
 	return packed
 }

@@ -121,12 +121,10 @@ type app struct {
 }
 
 func (a app) pack(t testing.TB) argo.Packed {
-	upload := rig.Pack(t, cmp.Source{
-		Repo: rig.Files(append([]string{"run.sh", a.script}, a.files...)...), Env: map[string]string{"DO": a.do, "TO": a.to},
+	return rig.Pack(t, cmp.Source{
+		Repo: rig.Files(append([]string{"run.sh", a.script}, a.files...)...), Env: map[string]string{"DO": a.do, "TO": a.to}, Environ: a.environ,
 		App: cmp.App{Name: "app-of-" + a.tenant, Project: "project-" + a.tenant, RepoURL: "https://git.example.com/" + a.tenant},
 	})
-	upload.Header.Environ = append(upload.Header.Environ, a.environ...)
-	return upload
 }
 
 func (s *sidecar) renderUntil(ctx context.Context, plugin string, upload argo.Packed) (string, error) {
