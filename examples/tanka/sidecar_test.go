@@ -2,7 +2,6 @@ package tanka_test
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/cmp/cmptest"
@@ -21,7 +19,6 @@ import (
 	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/client"
 	"github.com/cmpkit/cmpkit/internal/testing/rig"
-	"github.com/cmpkit/cmpkit/internal/wire"
 )
 
 const workers = 3
@@ -69,18 +66,7 @@ func socketDir(t *testing.T) string {
 // startAskpass plays the repo server's part in credentials, and returns the variables that it would send.
 func startAskpass(t *testing.T) []string {
 	t.Helper()
-	socket := filepath.Join(socketDir(t), "askpass.sock")
-	listener, err := net.Listen("unix", socket)
-	require.NoError(t, err)
-	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, call grpc.ServerStream) error {
-		if err := call.RecvMsg(&wire.CredentialsRequest{}); err != nil {
-			return err
-		}
-		return call.SendMsg(&wire.CredentialsResponse{Username: rig.GitUsername, Password: rig.GitPassword})
-	}))
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(server.Stop)
-	return []string{"GIT_ASKPASS=argocd", "ARGOCD_GIT_ASKPASS_NONCE=1b4e28ba", "ARGOCD_ASK_PASS_SOCK=" + socket}
+	return cmptest.WithGitCredentials(t, cmp.Source{}, rig.GitUsername, rig.GitPassword).Environ
 }
 
 func TestPrivateDependencyStaysPrivate(t *testing.T) {

@@ -2,7 +2,6 @@ package askpass_test
 
 import (
 	"encoding/base64"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,35 +10,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/cmpkit/cmpkit/internal/askpass"
 	"github.com/cmpkit/cmpkit/internal/testing/rig"
-	"github.com/cmpkit/cmpkit/internal/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // serve answers as the repo server does, and returns the variables that it sends.
 func serve(t *testing.T) askpass.Credentials {
-	socket := filepath.Join(rig.Dir(t), "askpass.sock")
-	listener, err := net.Listen("unix", socket)
+	credentials, stop, err := askpass.Serve(filepath.Join(rig.Dir(t), "askpass.sock"), "user", "password")
 	require.NoError(t, err)
-	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		var request wire.CredentialsRequest
-		if err := stream.RecvMsg(&request); err != nil {
-			return err
-		}
-		if request.GetNonce() != "nonce" {
-			return status.Error(codes.NotFound, "unknown nonce")
-		}
-		return stream.SendMsg(&wire.CredentialsResponse{Username: "user", Password: "password"})
-	}))
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(server.Stop)
-	return askpass.Credentials{"GIT_ASKPASS=argocd", "ARGOCD_GIT_ASKPASS_NONCE=nonce", "ARGOCD_ASK_PASS_SOCK=" + socket}
+	t.Cleanup(stop)
+	return credentials
 }
 
 func TestAnswersOnlyForAllowedHosts(t *testing.T) {
