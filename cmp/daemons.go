@@ -116,7 +116,7 @@ func (d *daemons) sweepAgain() bool {
 // list needs d.mu.
 func (d *daemons) list() []proc.Process {
 	left := proc.Marked(func(mark proc.Mark) bool { return d.isOurs(mark) && !d.active[mark] })
-	return slices.DeleteFunc(left, func(p proc.Process) bool { return !p.Orphan })
+	return slices.DeleteFunc(left, func(p proc.Process) bool { return !p.Orphan() })
 }
 
 func (d *daemons) sweep() (killed int) {

@@ -22,6 +22,9 @@ func SetMark(int, Mark) Mark { return 0 }
 // Marked finds nothing but on Linux.
 func Marked(func(Mark) bool) []Process { return nil }
 
+// Orphan is known only on Linux.
+func (Process) Orphan() bool { return false }
+
 // Private is known only on Linux.
 func Private(int) int64 { return 0 }
 

@@ -80,19 +80,25 @@ func Marked(wanted func(Mark) bool) []Process {
 		if !found || p.zombie {
 			continue
 		}
-		ancestor := p
-		for ancestor.parent > 1 && ancestor.parent != self {
-			ancestor, _ = inspect(ancestor.parent)
-		}
 		var private int64
 		if !p.borrowsMemory() {
 			private = Private(pid)
 		}
 		all = append(all, Process{
-			PID: pid, Group: p.group, Mark: mark, Name: p.name, Started: p.started, Private: private, Orphan: ancestor.parent != self,
+			PID: pid, Group: p.group, Mark: mark, Name: p.name, Started: p.started, Private: private, parent: p.parent,
 		})
 	}
 	return all
+}
+
+// Orphan reports whether it no longer descends from this process.
+func (p Process) Orphan() bool {
+	self, parent := os.Getpid(), p.parent
+	for parent > 1 && parent != self {
+		ancestor, _ := inspect(parent)
+		parent = ancestor.parent
+	}
+	return parent != self
 }
 
 // CanMark reports whether marks work. They need a hard limit that nobody has lowered.

@@ -28,8 +28,8 @@ type Process struct {
 	Started int64
 	// Private is the resident bytes that are its own, without those of files.
 	Private int64
-	// Orphan means that it no longer descends from this process.
-	Orphan bool
+
+	parent int
 }
 
 // Kill ends it at once.
