@@ -8,15 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/cmpkit/cmpkit/cmd/cmpkit/internal/unguarded"
 	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/cli/checkout"
 	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
 	"github.com/cmpkit/cmpkit/internal/cli/standin"
-	"github.com/cmpkit/cmpkit/internal/client"
 	"github.com/cmpkit/cmpkit/stream"
 )
 
@@ -65,23 +61,11 @@ func checkApplications(ctx context.Context, repo *checkout.Checkout, plugins []s
 }
 
 func (s *checkedSource) ask(ctx context.Context, plugin, socket string, packed argo.Packed, timeout time.Duration) {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
 	packed.Header.AppPath, packed.Header.Environ = s.Dir, s.Facts.Environ()
-	err := standin.WithClient(socket, func(c *client.Client) error {
-		// Argo CD 2.12's sidecar lacks this call.
-		if check, err := c.Check(ctx); status.Code(err) != codes.Unimplemented && !check.GetIsDiscoveryConfigured() {
-			return err
-		}
-		match, err := c.Match(ctx, packed)
-		if match.GetIsSupported() {
-			s.claimedBy = plugin
-		}
-		return err
-	})
+	claims, err := standin.Sockets{Path: socket, Timeout: max(timeout, 0), Timings: new(standin.Timings)}.Claims(ctx, packed)
+	if claims {
+		s.claimedBy = plugin
+	}
 	s.undecided = cmp.Or(s.undecided, err)
 }
 

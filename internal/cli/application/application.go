@@ -56,7 +56,7 @@ func Parse(text []byte, name string) (Application, error) {
 	if err != nil {
 		return Application{}, yamlslip.Explain(err, text, 0)
 	}
-	app, err := fromObject(object)
+	app, err := FromObject(object)
 	return app, yamlslip.Explain(err, text, 0)
 }
 
@@ -92,7 +92,8 @@ func describe(objects []manifest.Object) string {
 	return strings.Join(names, ", ")
 }
 
-func fromObject(object manifest.Object) (Application, error) {
+// FromObject reads an Application that is parsed already.
+func FromObject(object manifest.Object) (Application, error) {
 	var r resource
 	if err := decode(object, &r, ""); err != nil {
 		return Application{}, err

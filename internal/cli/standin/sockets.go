@@ -77,6 +77,18 @@ func (s Sockets) Discover(ctx context.Context, app *App) (verdicts []Verdict, wi
 	}
 }
 
+// Claims reports whether discovery at the one socket in Path takes an upload.
+func (s Sockets) Claims(ctx context.Context, packed argo.Packed) (bool, error) {
+	ctx, cancel := s.withTimeout(ctx)
+	defer cancel()
+	var got answer
+	err := WithClient(s.Path, func(c *client.Client) (err error) {
+		got, err = s.probe(ctx, c, packed)
+		return err
+	})
+	return got == supported, err
+}
+
 func callWinner[T any](ctx context.Context, s Sockets, app *App, method argo.Method, call func(*client.Client, context.Context, argo.Packed) (T, error)) (reply T, _ error) {
 	paths, direct, err := s.candidates(app)
 	if err != nil {

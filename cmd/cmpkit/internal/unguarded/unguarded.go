@@ -5,7 +5,6 @@ package unguarded
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,11 +90,7 @@ func parse(object manifest.Object) (application.Application, error) {
 		template, _ := spec["template"].(manifest.Object)
 		object = manifest.Object{"apiVersion": object["apiVersion"], "kind": "Application", "metadata": object["metadata"], "spec": template["spec"]}
 	}
-	text, err := json.Marshal(object)
-	if err != nil {
-		return application.Application{}, err
-	}
-	return application.Parse(text, "")
+	return application.FromObject(object)
 }
 
 func locate(repo *checkout.Checkout, app application.Application, source application.Source) (dir string, guarded bool, err error) {
