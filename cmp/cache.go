@@ -95,12 +95,14 @@ func (c *call) openCache(held **os.File, open func(workdir.Cache, []string) (*os
 	return (*held).Name(), nil
 }
 
-// scope is the plugin and the tenant.
-func (j *job) scope() []string {
-	scope := []string{j.Plugin, argo.Get(j.Environ, argo.RepoURL), argo.Get(j.Environ, argo.Project)}
+func (j *job) scope() []string { return scopeOf(j.Plugin, j.Environ) }
+
+// scopeOf returns the plugin and the tenant.
+func scopeOf(plugin string, environ []string) []string {
+	scope := []string{plugin, argo.Get(environ, argo.RepoURL), argo.Get(environ, argo.Project)}
 	if scope[2] == "" {
 		// Argo CD has not said whose app this is, so it shares with no other.
-		scope = append(scope, argo.Get(j.Environ, argo.AppName))
+		scope = append(scope, argo.Get(environ, argo.AppName))
 	}
 	return scope
 }

@@ -49,10 +49,10 @@ func (r *Request) CommandIn(ctx context.Context, dir, name string, args ...strin
 	cmd := execx.Command(name, args...)
 	supervise.Attach(cmd, supervisor{c, confined, credentials})
 	// As stock does. The server has warned of these.
-	if isMalformedDuration("ARGOCD_EXEC_TIMEOUT") {
+	if isMalformedDuration(argo.ExecTimeout) {
 		cmd.Timeout = execx.DefaultTimeout
 	}
-	if isMalformedDuration("ARGOCD_EXEC_FATAL_TIMEOUT") {
+	if isMalformedDuration(argo.ExecFatalTimeout) {
 		cmd.KillAfter = execx.DefaultKillAfter
 	}
 	cmd.Dir, cmd.MaxOutput, cmd.Secrets = dir, c.job.MaxReply, c.secrets.Values()

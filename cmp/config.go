@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/memory"
 	"github.com/cmpkit/cmpkit/internal/units"
 	"github.com/cmpkit/cmpkit/internal/workdir"
@@ -53,7 +54,7 @@ func (s *Server) limits(containerMemory int64, isolated int) (limits, error) {
 	l.workDir = cmp.Or(s.WorkDir, os.Getenv("ARGOCD_CMP_WORKDIR"), os.TempDir())
 	l.cacheDir = cmp.Or(s.CacheDir, filepath.Join(l.workDir, "cmpkit-cache-"+strconv.Itoa(os.Getuid())))
 	l.maxReply = cmp.Or(s.MaxReply, l.stockMaxReply())
-	for _, name := range []string{"ARGOCD_EXEC_TIMEOUT", "ARGOCD_EXEC_FATAL_TIMEOUT"} {
+	for _, name := range []string{argo.ExecTimeout, argo.ExecFatalTimeout} {
 		if isMalformedDuration(name) {
 			l.ignored = append(l.ignored, name)
 		}

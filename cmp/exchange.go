@@ -115,7 +115,7 @@ func (r *exchange) receive(ctx context.Context, upload argo.Upload) (err error) 
 	}
 	r.header.Environ, r.credentials = askpass.Separate(r.header.Environ)
 	r.learnSecrets()
-	r.setLog(r.plainLog.With("app", r.variable(argo.AppName), "revision", r.variable(argo.Revision)))
+	r.setLog(r.plainLog.With("app", r.appName(), "revision", r.variable(argo.Revision)))
 
 	appPath := r.header.AppPath
 	r.header.AppPath = path.Clean(appPath)
@@ -141,7 +141,7 @@ func (r *exchange) learnSecrets() {
 	r.secrets.Add(r.credentials.Secrets()...)
 	r.secrets.Add(redact.URLPasswords(r.variable(argo.RepoURL))...)
 	for _, entry := range r.header.Environ {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "ARGOCD_ENV_") || strings.HasPrefix(name, "PARAM_") {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, argo.EnvPrefix) || strings.HasPrefix(name, argo.ParamPrefix) {
 			r.values.Add(value)
 		}
 	}
@@ -168,7 +168,7 @@ func (r *exchange) identity() string {
 		return ""
 	}
 	return fmt.Sprintf("%q", []string{
-		r.variable(argo.AppName), r.variable(argo.RepoURL),
+		r.appName(), r.variable(argo.RepoURL),
 		r.variable(argo.SourcePath), r.variable(argo.Revision),
 	})
 }

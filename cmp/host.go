@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/memory"
 	"github.com/cmpkit/cmpkit/internal/worker"
 	"github.com/cmpkit/cmpkit/stream"
@@ -48,7 +47,7 @@ func (r *exchange) attempt(ctx context.Context, plugin *plugin, run func(context
 		if !errors.Is(last, tooLarge) {
 			err = fmt.Errorf("%s: %w", plugin.Name, tooLarge)
 		}
-		return fmt.Errorf("app %q does not fit: %w", r.variable(argo.AppName), err)
+		return fmt.Errorf("app %q does not fit: %w", r.appName(), err)
 	}
 	return err
 }

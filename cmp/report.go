@@ -26,7 +26,7 @@ const (
 func (r *exchange) finish(success string, err error) error {
 	at := r.trace.snapshot()
 	report := Report{
-		App: r.variable(argo.AppName), Revision: r.variable(argo.Revision),
+		App: r.appName(), Revision: r.variable(argo.Revision),
 		Outcome: r.outcome(success, err), Phases: at.phases,
 		UploadBytes: max(r.header.Size, 0), Cached: r.archive != nil && r.archive.Cached(),
 		Reused: err == nil && r.reused.Load(),

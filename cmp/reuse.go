@@ -83,7 +83,7 @@ func (r *exchange) runOrReuse(ctx context.Context, plugin *plugin) (result, erro
 		return r.run(ctx, plugin)
 	}
 	p, revision, listener := r.pipeline, r.variable(argo.Revision), reads.ListenerOf(ctx)
-	scope := (&job{Plugin: plugin.ID(), Environ: r.header.Environ}).scope()
+	scope := scopeOf(plugin.ID(), r.header.Environ)
 	r.refresh = p.server.asked.Add(reuse.NewKey(append(scope, r.identity())...)) || p.server.NoReuse
 	promise, declared := reuseOf(plugin.Plugin)
 	keeps := declared && p.results.Limit > 0

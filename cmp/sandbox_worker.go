@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/proc"
 	"github.com/cmpkit/cmpkit/internal/sandbox"
 	"github.com/cmpkit/cmpkit/internal/workdir"
@@ -14,7 +15,7 @@ import (
 )
 
 // workerVariables are our own settings that a worker reads as it goes.
-var workerVariables = []string{"ARGOCD_EXEC_TIMEOUT", "ARGOCD_EXEC_FATAL_TIMEOUT", "GOGC", "GOMEMLIMIT", "GODEBUG"}
+var workerVariables = []string{argo.ExecTimeout, argo.ExecFatalTimeout, "GOGC", "GOMEMLIMIT", "GODEBUG"}
 
 // workerKind keeps a confined worker to one plugin and tenant.
 func (r *exchange) workerKind(j *job) worker.Kind {

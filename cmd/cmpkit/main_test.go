@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/cmpkit/cmpkit/internal/cli/cmdline"
+	"github.com/cmpkit/cmpkit/internal/socket"
 	"github.com/cmpkit/cmpkit/internal/testing/clitest"
 	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
@@ -31,7 +32,7 @@ func cmpkit(t *testing.T, args ...string) clitest.Result {
 }
 
 func TestUsage(t *testing.T) {
-	t.Setenv(socketDirVariable, "")
+	t.Setenv(socket.DirVariable, "")
 	for line, message := range map[string]string{
 		"":             "Commands:\n  new ",
 		"render .":     "--socket must name a running plugin server",

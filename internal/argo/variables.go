@@ -26,6 +26,12 @@ const (
 	ParamPrefix = "PARAM_"
 )
 
+// The sidecar's variables that bound a command.
+const (
+	ExecTimeout      = "ARGOCD_EXEC_TIMEOUT"
+	ExecFatalTimeout = "ARGOCD_EXEC_FATAL_TIMEOUT"
+)
+
 // Facts are the build variables, by name.
 type Facts map[string]string
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/wire"
 )
 
@@ -44,14 +45,7 @@ func isCredential(entry string) bool {
 		func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 }
 
-func (c Credentials) get(name string) string {
-	for _, entry := range slices.Backward(c) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
+func (c Credentials) get(name string) string { return argo.Get(c, name) }
 
 // Secrets returns the values that must not be shown.
 func (c Credentials) Secrets() []string {

@@ -73,7 +73,7 @@ func (f *AppFlags) pluginBlock(original *application.Plugin) (*application.Plugi
 		if !found || name == "" {
 			return nil, cmdline.Usagef("--env %q is not NAME=value", entry)
 		}
-		if short, prefixed := strings.CutPrefix(name, "ARGOCD_ENV_"); prefixed {
+		if short, prefixed := strings.CutPrefix(name, argo.EnvPrefix); prefixed {
 			return nil, cmdline.Usagef("--env adds the ARGOCD_ENV_ prefix itself, as plugin.env does; pass --env %s=...", short)
 		}
 		block.Env = append(slices.Clip(block.Env), application.Variable{Name: name, Value: value})
