@@ -16,13 +16,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 
 	"github.com/go-logr/logr"
-	"github.com/gobwas/glob"
 
 	"github.com/cmpkit/cmpkit/cmp"
 	"github.com/cmpkit/cmpkit/params"
+	"github.com/cmpkit/cmpkit/stages/internal/repofile"
 	"github.com/cmpkit/cmpkit/stages/internal/textfile"
 )
 
@@ -52,7 +51,7 @@ func (Plugin) Generate(ctx context.Context, req *cmp.Request) (all cmp.Manifests
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := s.filter()
+	wanted, err := repofile.ManifestFilter(s.Include, s.Exclude)
 	if err != nil {
 		return nil, err
 	}
@@ -84,27 +83,10 @@ func (Plugin) Generate(ctx context.Context, req *cmp.Request) (all cmp.Manifests
 	return all, nil
 }
 
-func (s settings) filter() (func(name string) bool, error) {
-	include, err := glob.Compile(s.Include)
-	if err != nil {
-		return nil, fmt.Errorf("parameter include: %w", err)
-	}
-	exclude, err := glob.Compile(s.Exclude)
-	if err != nil {
-		return nil, fmt.Errorf("parameter exclude: %w", err)
-	}
-	return func(name string) bool {
-		return slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name)) &&
-			(s.Include == "" || include.Match(name)) && (s.Exclude == "" || !exclude.Match(name))
-	}, nil
-}
-
 func parse(ctx context.Context, req *cmp.Request, name string, text []byte) (cmp.Manifests, error) {
-	text, err := textfile.Decode(text)
+	text = textfile.Decode(text)
 	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", name, err)
-	case bytes.Contains(text, []byte("+argocd:skip-file-rendering")):
+	case bytes.Contains(text, []byte(repofile.SkipMarker)):
 		return nil, nil
 	case path.Ext(name) == ".jsonnet":
 		return nil, fmt.Errorf("%s: this plugin does not evaluate Jsonnet; leave the file out with the parameter exclude", name)

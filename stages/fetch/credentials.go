@@ -62,7 +62,7 @@ func readConfig(name string) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return textfile.Decode(text)
+	return textfile.Decode(text), nil
 }
 
 // errConfig leaves out the parser's words, which can quote a password, unless they

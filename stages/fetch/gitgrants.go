@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/stages/internal/volume"
 )
 
 // GitGrants returns what [Fetcher.Git] needs in the sandbox, with [Fetcher.Grants].
@@ -23,7 +24,7 @@ func (f *Fetcher) GitGrants() cmp.Grants {
 		Read: append(filepath.SplitList(os.Getenv("SSL_CERT_DIR")), "/app/config/ssh", "/app/config/tls"),
 	}
 	for _, name := range []string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE"} {
-		grants.Commands.Read = append(grants.Commands.Read, volumeOf(os.Getenv(name)))
+		grants.Commands.Read = append(grants.Commands.Read, volume.Of(os.Getenv(name)))
 	}
 	return grants
 }

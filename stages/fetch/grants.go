@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/stages/internal/volume"
 )
 
 // Grants returns what [Fetcher.Chart] and [Fetcher.File] need in the sandbox: the
@@ -27,18 +28,7 @@ func (f *Fetcher) Grants() cmp.Grants {
 	}
 	worker.Read = filepath.SplitList(os.Getenv("SSL_CERT_DIR"))
 	for _, file := range files {
-		worker.Read = append(worker.Read, volumeOf(file))
+		worker.Read = append(worker.Read, volume.Of(file))
 	}
 	return cmp.Grants{Worker: worker}
-}
-
-// volumeOf returns the mounted Secret or ConfigMap that holds a file, or else the file.
-// Kubernetes updates one by replacing its files, which a grant for a file would not survive.
-func volumeOf(file string) string {
-	for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, "..data")); err == nil {
-			return dir
-		}
-	}
-	return file
 }

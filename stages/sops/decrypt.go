@@ -36,9 +36,9 @@ type encrypted struct {
 
 // load returns nil for a file that is not encrypted.
 func load(name string, text []byte) (*encrypted, error) {
-	text, err := textfile.Decode(text)
-	if err != nil || !hasCiphertext(text) {
-		return nil, nil //nolint:nilerr // What is not text is not a sops file.
+	text = textfile.Decode(text)
+	if !hasCiphertext(text) {
+		return nil, nil
 	}
 	if len(text) > maxFile {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxFile>>20)

@@ -110,10 +110,7 @@ func (r keyring) keyFile(name string) ([]byte, error) {
 		return nil, r.errNotOwn()
 	}
 	text, err := os.ReadFile(name)
-	if err == nil {
-		text, err = textfile.Decode(text)
-	}
-	return text, err
+	return textfile.Decode(text), err
 }
 
 func (r keyring) openAge(key *age.MasterKey) ([]byte, error) {

@@ -3,19 +3,16 @@ package sops
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io/fs"
 	"path"
-	"slices"
 
-	"github.com/gobwas/glob"
+	"github.com/cmpkit/cmpkit/stages/internal/repofile"
 )
 
 // openManifests decrypts the files that package directory would render.
 func (a *app) openManifests(ctx context.Context, dir string, s settings) error {
-	include, includeErr := glob.Compile(s.Include)
-	exclude, excludeErr := glob.Compile(s.Exclude)
-	if errors.Join(includeErr, excludeErr) != nil {
+	wanted, err := repofile.ManifestFilter(s.Include, s.Exclude)
+	if err != nil {
 		return nil //nolint:nilerr // The plugin names the parameter.
 	}
 	files := a.req.Files()
@@ -25,13 +22,12 @@ func (a *app) openManifests(ctx context.Context, dir string, s settings) error {
 			return err
 		case entry.IsDir() && name != "." && !s.Recurse:
 			return fs.SkipDir
-		case entry.IsDir(), !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)),
-			s.Include != "" && !include.Match(name), s.Exclude != "" && exclude.Match(name):
+		case entry.IsDir(), !wanted(name), path.Ext(name) == ".jsonnet":
 			return nil
 		}
 		return a.openIf(ctx, path.Join(dir, name), func(file *encrypted) bool {
 			text, _ := fs.ReadFile(files, name)
-			return file.isManifest() && !bytes.Contains(text, []byte("+argocd:skip-file-rendering"))
+			return file.isManifest() && !bytes.Contains(text, []byte(repofile.SkipMarker))
 		})
 	})
 }

@@ -16,8 +16,9 @@ import (
 //
 //   - of a chart, values.yaml, the templates, and what the parameters value-files and
 //     set-file name, with or without secrets://;
-//   - of a kustomization, every file that it and its local bases name, with ksops
-//     generators replaced by their objects;
+//   - of a kustomization, the resources, patches, replacements, generators' files and
+//     value files that it and its local bases name, with ksops generators replaced by
+//     their objects;
 //   - of any other app, the manifests in its directory.
 //
 // A render that has ciphertext in it fails, wherever that came from. So wrap a whole
@@ -65,13 +66,14 @@ func access() cmp.Access {
 			files = append(files, os.Getenv(name))
 		}
 	}
-	all := vaultclient.Access()
+	var variables []string
 	config, _ := os.UserConfigDir()
 	usual := filepath.Join(config, "sops", "age", "keys.txt")
 	if _, err := os.Stat(usual); err == nil {
-		files, all.Variables = append(files, usual), append(all.Variables, "HOME", "XDG_CONFIG_HOME")
+		files, variables = append(files, usual), []string{"HOME", "XDG_CONFIG_HOME"}
 	}
-	all.Read = append(all.Read, policy.Access(files...).Read...)
+	all := vaultclient.Access(files...)
+	all.Variables = append(all.Variables, variables...)
 	all.Variables = append(all.Variables, "SOPS_*", "GNUPGHOME", "AWS_*", "GOOGLE_*", "GCE_*", "AZURE_*", "IDENTITY_*", "HUAWEICLOUD_*")
 	all.Network = true
 	return all

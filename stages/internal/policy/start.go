@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/go-logr/logr"
 
 	"github.com/cmpkit/cmpkit/cmp"
+	"github.com/cmpkit/cmpkit/stages/internal/volume"
 )
 
 // Extension keeps a server with a faulty policy from starting, and warns of a
@@ -57,19 +57,8 @@ func Access(files ...string) cmp.Access {
 	access := cmp.Access{Variables: []string{Variable}}
 	for _, file := range files {
 		if file != "" {
-			access.Read = append(access.Read, volumeOf(file))
+			access.Read = append(access.Read, volume.Of(file))
 		}
 	}
 	return access
-}
-
-// volumeOf returns the Kubernetes volume that holds a file, or else the file. A
-// grant follows the file and not its name, and the kubelet replaces files.
-func volumeOf(file string) string {
-	for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, "..data")); err == nil {
-			return dir
-		}
-	}
-	return file
 }

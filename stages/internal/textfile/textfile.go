@@ -7,7 +7,8 @@ import (
 )
 
 // Decode returns a file as UTF-8, without any byte order mark.
-func Decode(file []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
-	return text, err
+func Decode(file []byte) []byte {
+	// Neither decoder fails when it has all of its input.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	return text
 }

@@ -92,13 +92,10 @@ func (l login) credential() (string, error) {
 		return l.secret, nil
 	}
 	text, err := os.ReadFile(l.secretFile)
-	if err == nil {
-		text, err = textfile.Decode(text)
-	}
 	if err != nil {
 		return "", fmt.Errorf("reading the credential for Vault: %w", err)
 	}
-	if secret := strings.TrimSpace(string(text)); secret != "" {
+	if secret := strings.TrimSpace(string(textfile.Decode(text))); secret != "" {
 		return secret, nil
 	}
 	return "", fmt.Errorf("the credential for Vault in %s is empty", l.secretFile)

@@ -27,10 +27,10 @@ func Address() string {
 	return os.Getenv(api.EnvVaultAddress)
 }
 
-// Access is what a sandboxed worker needs for [Do].
-func Access() cmp.Access {
-	access := policy.Access(kubernetesTokenFile(),
-		os.Getenv(api.EnvVaultCACert), os.Getenv(api.EnvVaultCAPath), os.Getenv(api.EnvVaultClientCert), os.Getenv(api.EnvVaultClientKey))
+// Access is what a sandboxed worker needs for [Do], and to read these files besides.
+func Access(files ...string) cmp.Access {
+	access := policy.Access(append(files, kubernetesTokenFile(),
+		os.Getenv(api.EnvVaultCACert), os.Getenv(api.EnvVaultCAPath), os.Getenv(api.EnvVaultClientCert), os.Getenv(api.EnvVaultClientKey))...)
 	access.Variables = append(access.Variables, "VAULT_*", "AVP_*", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 	// A standby redirects to the active node, on any port.
 	access.Network = Address() != ""
