@@ -1,13 +1,12 @@
 package cmp
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"cmp"
 
 	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/params"

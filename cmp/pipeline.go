@@ -1,6 +1,7 @@
 package cmp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"cmp"
 
 	"github.com/cmpkit/cmpkit/execx"
 	"github.com/cmpkit/cmpkit/internal/argo"

@@ -44,7 +44,7 @@ func (c *call) newRequest() *Request {
 // refreshed returns a copy whose fields agree with its variables.
 func (r Request) refreshed() *Request {
 	r.App = appOf(r.environ)
-	// Whether malformed parameters are an error is for applyDefaults to say.
+	// Whether malformed parameters are an error is for job.run to say.
 	r.Params, r.Env, _ = params.FromEnviron(r.environ)
 	return &r
 }

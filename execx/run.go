@@ -1,6 +1,7 @@
 package execx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,6 @@ import (
 	"runtime"
 	"sync"
 	"time"
-
-	"cmp"
 
 	"github.com/cmpkit/cmpkit/internal/proc"
 	"github.com/cmpkit/cmpkit/internal/supervise"

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,6 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-
-	"cmp"
 
 	"github.com/cmpkit/cmpkit/internal/units"
 )

@@ -47,8 +47,8 @@ func (l loader) export(log *slog.Logger, tags []string, expression, namespace st
 	advice = append(advice, l.leftOut(instances[0], expression)...)
 
 	// A value that is merely empty, and need not be, is for Definition.AllowEmpty to judge.
-	alwaysEmpty := expression == "" && !slices.ContainsFunc(instances, mayHaveData)
-	if len(found.manifests) == 0 && (found.sawOtherData || alwaysEmpty && advice != nil) {
+	alwaysEmpty := func() bool { return expression == "" && !slices.ContainsFunc(instances, mayHaveData) }
+	if len(found.manifests) == 0 && (found.sawOtherData || advice != nil && alwaysEmpty()) {
 		const none = "found no Kubernetes object (a struct with apiVersion and kind) in the value"
 		return nil, errors.New(strings.Join(append([]string{none}, advice...), "; "))
 	}

@@ -41,8 +41,6 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 		return nil, fmt.Errorf("the application has more than %d MiB of text once aliases are expanded", maxText>>20)
 	}
 
-	// Only block collections and plain or double-quoted scalars are sure to be
-	// written back with the same meaning.
 	if values, text := e.values-e.reservedValues, e.text-e.reservedText; values > 1000 || text > 1<<20 {
 		if err := e.reserve(int64(values*writtenNodeBytes + 3*text)); err != nil {
 			return nil, err
@@ -50,6 +48,8 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 		e.reservedValues, e.reservedText = e.values, e.text
 	}
 
+	// Only block collections and plain or double-quoted scalars are sure to be
+	// written back with the same meaning.
 	out := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: node.Value, Style: node.Style & yaml.TaggedStyle}
 	if node.Style&^(yaml.TaggedStyle|yaml.FlowStyle) != 0 {
 		out.Style |= yaml.DoubleQuotedStyle

@@ -31,7 +31,7 @@ type walkOptions struct {
 
 // walk resolves a path as the kernel does.
 func walk(files fs.FS, name string, options walkOptions) (found, error) {
-	at, links := found{".", newDir(".")}, 0
+	at, links := found{path: "."}, 0
 	for pending := strings.Split(name, "/"); len(pending) > 0; {
 		part := pending[0]
 		pending = pending[1:]

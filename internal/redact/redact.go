@@ -50,9 +50,6 @@ func (s *Set) Text(text string) string { return s.Part(text, 0, len(text)) }
 // recognised if the text goes on for [Margin] bytes.
 func (s *Set) Part(text string, from, to int) string { return part(text, from, to, s) }
 
-// Text is [Set.Text] for values that are needed only once.
-func Text(text string, values []string) string { return (&Set{values: values}).Text(text) }
-
 func part(text string, from, to int, sets ...*Set) string {
 	if from == to {
 		return ""

@@ -21,6 +21,12 @@ import (
 
 const key = "AGE-SECRET-KEY-1QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7LQPZRY9X8GF2TVDW0S3JN54KHCE"
 
+func masked(text string, values []string) string {
+	var set redact.Set
+	set.Add(values...)
+	return set.Text(text)
+}
+
 func TestText(t *testing.T) {
 	long := strings.Repeat("ab", 150)
 	for _, c := range []struct {
@@ -39,7 +45,7 @@ func TestText(t *testing.T) {
 		{"my-application", "my-application", []string{"my-application-db"}},
 		{"a-bc a-b", "***-bc ***", []string{"a", "a-b"}},
 	} {
-		assert.Equal(t, c.want, redact.Text(c.text, c.values))
+		assert.Equal(t, c.want, masked(c.text, c.values))
 	}
 }
 
@@ -51,7 +57,7 @@ func TestQuotedAndEncodedForms(t *testing.T) {
 		url.QueryEscape(value), url.PathEscape(value), url.User(value).String(),
 		base64.StdEncoding.EncodeToString([]byte(value)), base64.URLEncoding.EncodeToString([]byte(value)),
 	} {
-		assert.Equal(t, "<***>", redact.Text("<"+form+">", []string{value}), form)
+		assert.Equal(t, "<***>", masked("<"+form+">", []string{value}), form)
 	}
 }
 
@@ -63,7 +69,7 @@ func TestBase64AtAnyAlignmentAndWrapped(t *testing.T) {
 				encoded := encoding.EncodeToString([]byte(strings.Repeat("\x00", before) + value + "\x00\x00\x00"))
 				wrapped := string(bytes.Join(slices.Collect(slices.Chunk([]byte(encoded), 76)), []byte("\n")))
 				for _, text := range []string{encoded, wrapped} {
-					assert.Regexp(t, `^A*.?\*+.?A*=*$`, strings.ReplaceAll(redact.Text(text, []string{value}), "\n", ""), text)
+					assert.Regexp(t, `^A*.?\*+.?A*=*$`, strings.ReplaceAll(masked(text, []string{value}), "\n", ""), text)
 				}
 			}
 		}
@@ -97,7 +103,7 @@ func BenchmarkText(b *testing.B) {
 		}
 		b.Run(fmt.Sprint("first/", count), func(b *testing.B) {
 			for b.Loop() {
-				redact.Text(line, values)
+				masked(line, values)
 			}
 		})
 		b.Run(fmt.Sprint("later/", count), func(b *testing.B) {

@@ -95,7 +95,11 @@ func (c Cache) Trim(ctx context.Context, limit int64) error {
 			all = append(all, entries...)
 			removeIfUnused(path, func() bool { return entries == nil })
 		case strings.HasPrefix(dir.Name(), scopePrefix):
-			all = append(all, evictable{path, info.ModTime(), sizeOf(ctx, path), strings.HasSuffix(path, droppedSuffix)})
+			scope := evictable{path: path, used: info.ModTime(), garbage: strings.HasSuffix(path, droppedSuffix)}
+			if !scope.garbage {
+				scope.size = sizeOf(ctx, path)
+			}
+			all = append(all, scope)
 		}
 	}
 	return evict(ctx, all, limit)

@@ -3,12 +3,11 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
 	"strings"
-
-	"cmp"
 
 	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/cli/application"
