@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,8 +9,6 @@ import (
 	"time"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/argo"
-	"github.com/cmpkit/cmpkit/internal/manifest"
 	"github.com/cmpkit/cmpkit/internal/testing/rig"
 	"github.com/cmpkit/cmpkit/internal/units"
 )
@@ -88,7 +85,7 @@ func (b *bench) generatingChart(s sidecar, app chart, tenants int) side {
 			Name: "demo", Namespace: "demo-ns", Project: fmt.Sprint("team-", turn%tenants), RepoURL: "https://example.com/apps.git",
 			Revision: fmt.Sprintf("%040x", turn),
 		}})
-		return b.generating(s, helmKustomize, upload, func(same argo.Packed) argo.Packed { return same })()
+		return b.generating(s, helmKustomize, upload, same)()
 	}
 }
 
@@ -99,11 +96,7 @@ func (b *bench) renderingChart(server *rig.RepoServer, app chart, plugin string)
 		turn++
 		rig.Must(b.t, os.WriteFile(filepath.Join(repo.Dir, "values.yaml"), app.change(turn)["values.yaml"].Data, 0o644))
 		rig.Git(b.t, repo.Dir, "commit", "--quiet", "--all", "--message=again")
-		return func() answer {
-			rendered, err := server.Render(context.Background(), rig.App{RepoURL: repo.URL, Plugin: plugin})
-			rig.Must(b.t, err)
-			return func() []manifest.Object { return rendered.Objects }
-		}
+		return b.render(server, rig.App{RepoURL: repo.URL, Plugin: plugin})
 	}
 }
 

@@ -77,10 +77,14 @@ func (b *bench) rendering(server *rig.RepoServer, app rig.App) side {
 	b.clone(server, repo)
 	return func() func() answer {
 		rig.Git(b.t, repo.Dir, "commit", "--quiet", "--allow-empty", "--message=again")
-		return func() answer {
-			rendered, err := server.Render(context.Background(), app)
-			rig.Must(b.t, err)
-			return func() []manifest.Object { return rendered.Objects }
-		}
+		return b.render(server, app)
+	}
+}
+
+func (b *bench) render(server *rig.RepoServer, app rig.App) func() answer {
+	return func() answer {
+		rendered, err := server.Render(context.Background(), app)
+		rig.Must(b.t, err)
+		return func() []manifest.Object { return rendered.Objects }
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"testing/fstest"
 
 	"github.com/cmpkit/cmpkit/cmp"
-	"github.com/cmpkit/cmpkit/internal/argo"
 	"github.com/cmpkit/cmpkit/internal/manifest"
 	"github.com/cmpkit/cmpkit/internal/testing/rig"
 )
@@ -87,7 +86,7 @@ func (b *bench) editing(s sidecar, plugin string, files fstest.MapFS, edited str
 		upload := rig.Pack(b.t, cmp.Source{Repo: files, App: cmp.App{
 			Name: "demo", Namespace: "demo-ns", Project: "default", RepoURL: "https://example.com/apps.git", Revision: fmt.Sprintf("%040x", revision),
 		}})
-		return b.generating(s, plugin, upload, func(same argo.Packed) argo.Packed { return same })()
+		return b.generating(s, plugin, upload, same)()
 	}
 }
 
@@ -111,11 +110,7 @@ func (b *bench) untouchedChartSides() (peer, ours side) {
 		return func() func() answer {
 			rig.WriteFiles(b.t, dir, map[string]string{unread: fmt.Sprint(stamps.Add(1))})
 			rig.Commit(b.t, dir)
-			return func() answer {
-				rendered, err := server.Render(context.Background(), rig.App{RepoURL: repo.URL, Path: "chart", Plugin: plugin})
-				rig.Must(b.t, err)
-				return func() []manifest.Object { return rendered.Objects }
-			}
+			return b.render(server, rig.App{RepoURL: repo.URL, Path: "chart", Plugin: plugin})
 		}
 	}
 	return untouched(b.repoServer("no sidecar", nil), ""), untouched(b.repoServer("native pipeline", b.nativePipeline), helmKustomize)

@@ -25,7 +25,6 @@ func (b *bench) atTheSocket() {
 	matching := func(ours func() sidecar) func() (side, side) {
 		return func() (side, side) { return b.matching(stock(), envsubst), b.matching(ours(), router) }
 	}
-	same := func(upload argo.Packed) argo.Packed { return upload }
 
 	for _, r := range []row{
 		{name: "socket: native generate, small", quick: true, sides: generating(stock, native, 1, unseen)},
@@ -112,3 +111,5 @@ func (b *bench) matching(s sidecar, name string) side {
 		}
 	}
 }
+
+func same(upload argo.Packed) argo.Packed { return upload }

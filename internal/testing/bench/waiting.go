@@ -13,10 +13,8 @@ import (
 func (b *bench) besideWaitingApps() (idle, busy side) {
 	const waiting = 50
 	config := rig.ConfigDir(b.t, pluginYAML("envsubst", ".envsubst-marker", "test -e wait && exec sleep 600; "+envsubstScript))
-	// Its work directory never empties, so turns must not wait for that.
-	dirs := b.workDirs
+	// Not b.cmpServer: turns would wait for its work directory, which never empties.
 	crowded := b.startOurs(rig.Dir(b.t), envsubst, "cmd/cmp-server", "--config-dir-path", config)
-	b.workDirs = dirs
 	for i := range waiting {
 		upload := rig.Pack(b.t, cmp.Source{Repo: rig.Files(".envsubst-marker", "", "wait", ""), App: cmp.App{Name: fmt.Sprint("waiting-", i)}})
 		c := rig.Dial(b.t, crowded.socketDir, envsubst)
