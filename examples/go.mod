@@ -5,8 +5,8 @@ go 1.26.0
 require (
 	github.com/Masterminds/semver/v3 v3.5.0
 	github.com/Masterminds/sprig/v3 v3.3.0
-	github.com/cmpkit/cmpkit v0.0.0-20261229133040-502b2d5a81e4
-	github.com/cmpkit/cmpkit/stages v0.0.0-20261229133101-0287790323e1
+	github.com/cmpkit/cmpkit v0.0.0-20261229142534-afa90890756c
+	github.com/cmpkit/cmpkit/stages v0.0.0-20261229142536-298ceee5e1cc
 	github.com/google/go-jsonnet v0.22.0
 	github.com/jsonnet-bundler/jsonnet-bundler v0.6.0
 )
@@ -80,7 +80,7 @@ require (
 	golang.org/x/tools v0.53.0 // indirect
 	google.golang.org/genproto/googleapis/api v0.0.0-20261208174415-ec42e8b014cb // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261208174415-ec42e8b014cb // indirect
-	google.golang.org/grpc v1.86.0
+	google.golang.org/grpc v1.86.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 	sigs.k8s.io/yaml v1.6.0
 )
