@@ -80,9 +80,11 @@ func tree(entries ...string) fstest.MapFS {
 	return files
 }
 
-// pack adds variables after the usual ones.
+// pack adds variables once it has packed, so that they cannot change the app path.
 func pack(t *testing.T, files fs.FS, appPath string, environ ...string) argo.Packed {
-	return rig.Pack(t, cmp.Source{Repo: files, Environ: environ, App: cmp.App{Name: "demo", Namespace: "demo-ns", Path: appPath, Revision: "0123456789"}})
+	app := rig.Pack(t, cmp.Source{Repo: files, App: cmp.App{Name: "demo", Namespace: "demo-ns", Path: appPath, Revision: "0123456789"}})
+	app.Header.Environ = append(app.Header.Environ, environ...)
+	return app
 }
 
 func socketNames(t *testing.T, dir string) []string {
