@@ -5,8 +5,8 @@ go 1.26.0
 require (
 	github.com/Masterminds/semver/v3 v3.5.0
 	github.com/Masterminds/sprig/v3 v3.3.0
-	github.com/cmpkit/cmpkit v0.0.0-20261229142534-afa90890756c
-	github.com/cmpkit/cmpkit/stages v0.0.0-20261229142536-298ceee5e1cc
+	github.com/cmpkit/cmpkit v0.0.0-20261229144646-2f120789d3a0
+	github.com/cmpkit/cmpkit/stages v0.0.0-20261229144648-362a610fb6ce
 	github.com/google/go-jsonnet v0.22.0
 	github.com/jsonnet-bundler/jsonnet-bundler v0.6.0
 )
